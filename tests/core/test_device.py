@@ -1,0 +1,72 @@
+"""Everything that computes, on a device that is not the CPU. It must give the CPU's numbers."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import torch
+
+import pcx
+
+BRIEF = {
+    "saliency": {"rounds": 2},
+    "integrated-gradients": {"steps": 2},
+    "occlusion": {"patches": 2},
+    "lime": {"patches": 2, "samples": 4},
+    "faithfulness": {"steps": 2, "checked": 0},
+    "pruning": {"shares": 0.5},
+    "occupancy": {"size": 8},
+}
+
+
+def test_a_device_gives_what_the_cpu_does():
+    """On CUDA where there is one, and else on a stand-in that is as strict."""
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    subprocess.run([sys.executable, __file__], check=True, env=environment)
+
+
+def interpreters_agree(device):
+    registry = pcx.Registry()
+    bundled = [p for p in registry.parts("interpreter") if p.distribution == "pcx-interpret"]
+    unused = {part.name for part in bundled}
+    for name, source in (("dgcnn", "shapes"), ("autoencoder", "cars")):
+        models = [pcx.load_model(name, device=where) for where in ("cpu", device)]
+        served = models[0].offers | {"labels", "parts"}
+        names = [part.name for part in bundled if part.load().needs <= served]
+        names = [one for one in names if (one, name) != ("occupancy", "dgcnn")]
+        unused -= set(names)
+        data = pcx.load_data(source, limit=4, points=64)
+        options = {one: BRIEF[one] for one in names if one in BRIEF}
+        here, there = (pcx.interpret(m, data, names, options=options, points=64) for m in models)
+        assert not there.failures, there.failures
+        assert there.provenance.device == str(device)
+        for one in names:
+            for metric, value in here[one].metrics.items():
+                found, what = there[one].metrics[metric], f"{name}, {one}, {metric}"
+                np.testing.assert_allclose(found, value, rtol=0.02, atol=1e-4, err_msg=what)
+    assert not unused
+
+
+def training_agrees(device):
+    kernels = [p.name for p in pcx.Registry().parts("kernel") if p.distribution == "pcx-interpret"]
+    runs = [("autoencoder", "cars", "quick", None)]
+    runs += [("dgcnn", "shapes", "tiny", kernel) for kernel in kernels]
+    for model, data, preset, kernel in runs:
+        options = {"train": {"learning_rate": 1e-5}, model: {"dropout": 0} if kernel else {}}
+        brief = {"preset": preset, "limit": 8, "points": 96, "epochs": 2, "options": options}
+        here, there = (
+            pcx.train(model, data, kernel=kernel, device=where, **brief).card.training["history"]
+            for where in ("cpu", device)
+        )
+        for ours, theirs in zip(there, here, strict=True):
+            np.testing.assert_allclose(ours["loss"], theirs["loss"], rtol=0.01, err_msg=str(kernel))
+
+
+if __name__ == "__main__":
+    if torch.cuda.is_available():
+        DEVICE = torch.device("cuda", 0)
+    else:
+        from pretend_device import DEVICE
+    interpreters_agree(DEVICE)
+    training_agrees(DEVICE)
