@@ -9,6 +9,7 @@ from typing import Any
 
 import click
 
+from pcx.cli.process import collect_garbage_rarely
 from pcx.errors import PcxError
 
 
@@ -47,3 +48,4 @@ def main() -> None:
 
     Try: pcx run --model dgcnn --interpreter eca
     """
+    collect_garbage_rarely()

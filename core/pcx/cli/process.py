@@ -1,6 +1,8 @@
 """What the command does to its own process, and the library never does to a host's."""
 
+import atexit
 import ctypes
+import gc
 import os
 import platform
 from datetime import timedelta
@@ -41,3 +43,9 @@ def _keep_heap_warm() -> None:
         trim_threshold, mmap_threshold = -1, -3
         ctypes.CDLL(None).mallopt(trim_threshold, 1 << 30)
         ctypes.CDLL(None).mallopt(mmap_threshold, 1 << 27)
+
+
+def collect_garbage_rarely() -> None:
+    """Imports make a million lasting objects, and searching them for cycles takes half a second."""
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)

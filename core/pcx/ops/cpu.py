@@ -31,6 +31,10 @@ _library = next(
 _parallel_for = ctypes.CDLL(str(_library)).torch_parallel_for
 _parallel_for.argtypes = [*[ctypes.c_int64] * 3, _Callback, ctypes.c_void_p]
 
+# glibc keeps twice as much freed memory as the largest block it has seen, up to 32 MB. Until it has
+# seen one, it returns a pass's buffers each time, and faulting them in again adds half to the time.
+np.empty(31 << 20, np.uint8)
+
 
 def on_cpu_path(values: Tensor, channels: int = LANES) -> bool:
     """Whether compiled loops can take `values`, working on `channels` in whole vectors."""
