@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
 from pcx.data.dataset import Batch, Dataset
-from pcx.devices import clouds_per_pass, device_of
+from pcx.devices import device_of
 from pcx.errors import PcxError
 from pcx.model import OFFERS, SIGNALS, Model, Signals
 from pcx.progress import Progress
@@ -49,7 +49,7 @@ class Run:
 
     @cached_property
     def batch_size(self) -> int:
-        return clouds_per_pass(len(self.data.clouds[0]), self.device)
+        return self.data.pass_size(self.device)
 
     def inputs(self, objects: ArrayLike) -> Tensor:
         """What the model takes for these objects: their points, then any extra channels."""

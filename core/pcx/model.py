@@ -145,6 +145,11 @@ class Trainable(Model):
         """The number to minimise on one batch."""
         raise NotImplementedError
 
+    @contextmanager
+    def thinned(self, points: Tensor, kept: int) -> Iterator[Tensor]:
+        """Gives what `loss` gets when a step may pay for only the first `kept` shuffled points."""
+        yield points[:, :kept]
+
     def evaluate(self, points: Tensor, labels: Tensor | None) -> Mapping[str, Tensor]:
         """Figures for each object, whose means are reported after training."""
         if labels is None or "scores" not in self.offers:

@@ -49,17 +49,23 @@ class PointConvolution(nn.Module):
         self.linear = nn.Linear(features, outputs, bias=False)
         self.norm = nn.BatchNorm1d(outputs)
 
-    def forward(self, features: Tensor, k: int, points: Tensor | None = None) -> Tensor:
-        """`points` are the (B, N, 3) coordinates. Three features count as those by default."""
+    def forward(
+        self, features: Tensor, k: int, points: Tensor | None = None, centers: int | None = None
+    ) -> Tensor:
+        """`points` are the (B, N, 3) coordinates. Three features count as those by default.
+
+        With `centers`, only that many first points get an output, but all can be neighbours.
+        """
         if self.maps is None:
             points = features if points is None and features.shape[2] == 3 else points
-            sources = self.kernel.sources(features, points)
-            rows = batch_rows(ops.nearest_neighbors(features, k), features.shape[1])
+            sources = self.kernel.sources(features, points, centers)
+            rows = batch_rows(ops.nearest_neighbors(features, k, centers), features.shape[1])
             return convolve(self.kernel, sources, rows, self.width, self.linear, self.norm, SLOPE)
         # W h(x_i, x_j) = a_i + b_j: two products per point instead of one per edge.
         weights = self.linear.weight @ self.maps.mT
         if not self.uses_neighbors:
-            own = ops.pointwise(features, weights[0])
+            own = ops.pointwise(features[:, :centers], weights[0])
             return ops.point_activation(own, self.norm, SLOPE, copies=k, scratch=True)
         parts = ops.pointwise(features, weights.flatten(0, 1))
-        return ops.edge_activation(parts, ops.nearest_neighbors(features, k), self.norm, SLOPE)
+        neighbors = ops.nearest_neighbors(features, k, centers)
+        return ops.edge_activation(parts, neighbors, self.norm, SLOPE)

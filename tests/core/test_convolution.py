@@ -25,10 +25,10 @@ def path(request, monkeypatch):
             monkeypatch.setattr(module, "on_cpu_path", lambda *_: False)
 
 
-def plain_convolution(layer, kernel, x, k):
-    rows = torch.cdist(x, x).topk(k, largest=False).indices
+def plain_convolution(layer, kernel, x, k, centers=None):
+    rows = torch.cdist(x[:, :centers], x).topk(k, largest=False).indices
     x_j = x[torch.arange(len(x))[:, None, None], rows]
-    values = layer.linear(kernel(x[:, :, None].expand_as(x_j), x_j))
+    values = layer.linear(kernel(x[:, :centers, None].expand_as(x_j), x_j))
     return F.leaky_relu(layer.norm(values.flatten(0, 2)).view_as(values), 0.2).max(2).values
 
 
@@ -74,6 +74,18 @@ def test_convolution(kernel, training, clouds, count, distinct, inputs, outputs,
         lambda layer, x: plain_convolution(layer, kernel, x, k),
         torch.randn(clouds, distinct, inputs)[:, twins],
         twins,
+    )
+
+
+@pytest.mark.usefixtures("path")
+@pytest.mark.parametrize("centers", [2, 37, 90, 200])
+@pytest.mark.parametrize("kernel", [center, edge, distance])
+def test_some_centers_with_neighbours_among_all_points(kernel, centers):
+    assert_same(
+        scramble_norms(PointConvolution(kernel, 3, 32)),
+        lambda layer, x: layer(x, 6, centers=centers),
+        lambda layer, x: plain_convolution(layer, kernel, x, 6, centers),
+        torch.randn(3, 90, 3),
     )
 
 

@@ -3,10 +3,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 
 import pcx
+from pcx.data.preparation import prepare
+from pcx.training.loop import drawn
+from pcx.training.optimizers import Muon
 from pcx_plugins.models.dgcnn.network import Dgcnn
 
 SMALL = {"preset": "tiny", "limit": 33, "points": 64, "epochs": 3}
@@ -121,5 +125,45 @@ def test_schedules():
     )
     rates = [recipe.learning_rate_at(done) for done in (0, 0.2, 0.6, 1)]
     assert rates == pytest.approx([0.04, 1, 0.6, 0.2])
-    assert [recipe.point_share_in(epoch) for epoch in range(6)] == [0.25, 0.25, 0.5, 0.5, 1, 1]
-    assert recipe.model_copy(update={"epochs": 1}).point_share_in(0) == 1
+    shares = [recipe.point_share_at(step / 6) for step in range(1, 7)]
+    assert shares == [0.25, 0.25, 0.5, 0.5, 1, 1]
+
+
+@pytest.mark.parametrize(("balance", "due"), [(0, [90, 10]), (0.5, [75, 25]), (1, [50, 50])])
+def test_classes_are_drawn_by_their_size(balance, due):
+    labels = np.repeat([0, 1], [90, 10])
+    data = pcx.load_data(torch.randn(100, 20, 3), labels=labels)
+    times = np.stack([drawn(data, balance).bincount(minlength=100) for _ in range(200)])
+    expected = np.divide(due, [90, 10])[labels]
+    assert (abs(times - expected) < 1).all()
+    np.testing.assert_allclose(times.mean(0), expected, atol=0.15)
+
+
+def test_muon_steps_as_torchs_muon_and_adamw_do():
+    ours = [torch.randn(shape).requires_grad_() for shape in ((48, 16), (20, 64), (3, 32), (8,))]
+    start, theirs = ([w.detach().clone().requires_grad_() for w in ours] for _ in range(2))
+    settings = {"lr": 0.1, "weight_decay": 0.1}
+    optimizers = [
+        Muon(ours, **settings),
+        torch.optim.Muon(theirs[:2], adjust_lr_fn="match_rms_adamw", **settings),
+        torch.optim.AdamW(theirs[2:], **settings),
+    ]
+    for _ in range(3):
+        for one, other in zip(ours, theirs, strict=True):
+            one.grad = torch.randn_like(one)
+            other.grad = one.grad.clone()
+        for optimizer in optimizers:
+            optimizer.step()
+    for one, other, before in zip(ours, theirs, start, strict=True):
+        assert (one - other).norm() < 0.02 * (other - before).norm()  # torch's is in bfloat16.
+
+
+def test_the_norms_are_those_of_whole_clouds_after_thinned_training():
+    options = {"train": {"point_shares": 0.25, "scale": 1, "shift": 0, "batch_size": 20}}
+    data = pcx.load_data("shapes", "train", limit=20, points=256)
+    model = pcx.train("dgcnn", data, preset="tiny", epochs=1, options=options)
+    points, pooled = prepare(data, model.card).batch(range(20)).points, []
+    with torch.no_grad():
+        for training in (False, True):
+            pooled.append(model.train(training).signals(points, {"latent"})["latent"])
+    torch.testing.assert_close(*pooled, rtol=0, atol=0.1)

@@ -100,3 +100,15 @@ def test_real_modelnet_has_the_assumed_classes_and_is_refused_by_the_demonstrati
     assert pcx.load_model(weights="model.t7").card.class_names == data.class_names
     with pytest.raises(pcx.PcxError, match=r"does not know.*bathtub"):
         pcx.interpret(demo, data, "eca")
+
+
+def test_thinning_changes_nothing_in_the_first_layer(demo, shapes):
+    points = shapes.batch([0, 9]).points
+    with torch.no_grad():
+        whole = demo.signals(points, {"features"})["features"]
+        with demo.thinned(points, 100) as given:
+            thinned = demo.signals(given, {"features"})["features"]
+        again = demo.signals(points, {"features"})["features"]
+    torch.testing.assert_close(thinned["conv1"], whole["conv1"][:, :100])
+    assert {maps.shape[1] for maps in thinned.values()} == {100}
+    torch.testing.assert_close(again, whole)

@@ -7,9 +7,9 @@ from functools import partial
 import numpy as np
 import torch
 
-from pcx.devices import clouds_per_pass, device_of
+from pcx.devices import device_of
 from pcx.model import Model, Trainable, evaluating
-from pcx.training.loop import augment, seeded
+from pcx.training.loop import Objective, seeded
 from pcx.training.plan import Plan
 
 _CLOUDS_TIMED = 8
@@ -19,7 +19,7 @@ _PASSES_TO_INTERPRET = 2
 def seconds_per_cloud(network: Model, plan: Plan) -> float:
     """Of a forward pass."""
     device = device_of(network)
-    size = min(len(plan.train), clouds_per_pass(len(plan.train.clouds[0]), device))
+    size = min(len(plan.train), plan.train.pass_size(device))
     points = plan.train.batch(range(size), device).points
     with evaluating(network):
         return _fastest(lambda: network(points), repeats=3) / size
@@ -29,16 +29,17 @@ def seconds_per_run(network: Trainable, plan: Plan) -> float:
     """An estimate for training and interpreting. It spoils the network's statistics."""
     batch = plan.train.batch(range(min(len(plan.train), _CLOUDS_TIMED)), device_of(network))
 
-    def step(epoch: int) -> torch.Tensor:
-        loss = network.loss(augment(batch.points, plan.recipe, epoch), batch.labels)
-        loss.backward()
+    def step(share: float) -> torch.Tensor:
+        loss = Objective(network, plan.recipe).forward(batch, share)
+        loss.backward()  # type: ignore[no-untyped-call]
         return loss
 
-    shares = [plan.recipe.point_share_in(epoch) for epoch in range(plan.recipe.epochs)]
+    shares = plan.recipe.point_shares
     ends = sorted({min(shares), max(shares)})
     with seeded(0, device=device_of(network)), torch.enable_grad():
-        seconds = [_fastest(partial(step, shares.index(share)), repeats=1) for share in ends]
-    training = float(np.interp(shares, ends, seconds).sum()) * len(plan.train) / len(batch.points)
+        seconds = [_fastest(partial(step, share), repeats=1) for share in ends]
+    batches = plan.recipe.epochs * len(plan.train) / len(batch.points)
+    training = batches * float(np.interp(shares, ends, seconds).mean())
     return training + _PASSES_TO_INTERPRET * len(plan.test or ()) * seconds_per_cloud(network, plan)
 
 

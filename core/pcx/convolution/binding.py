@@ -56,8 +56,10 @@ class BoundKernel(nn.Module):
     def fault(self, text: str) -> PluginError:
         return PluginError(f"The {self.part} {text}")
 
-    def sources(self, features: Tensor, points: Tensor | None) -> list[Tensor]:
-        """For each argument, the (B·N, C) table that it is gathered from."""
+    def sources(
+        self, features: Tensor, points: Tensor | None, centers: int | None = None
+    ) -> list[Tensor]:
+        """For each argument, the flat table of all points or of the centres that it comes from."""
         tables = {"x": features} if points is None else {"x": features, "p": points}
         if hasattr(self.formula, "per_point"):
             with self.part.guard():
@@ -68,7 +70,10 @@ class BoundKernel(nn.Module):
             if argument.source not in tables:
                 known = listing((table + role for table in tables for role in _ROLES), 30)
                 raise self.fault(f"asks for {name!r}. Its arguments can be named: {known}.")
-        return [tables[argument.source].flatten(0, 1) for argument in self.arguments]
+        return [
+            tables[source][:, : None if role == "_j" else centers].flatten(0, 1)
+            for source, role in self.arguments
+        ]
 
     def forward(self, rows: Sequence[Tensor], k: int) -> Tensor:
         """For each argument, M centres' rows or their neighbours' → (M, k, F) or (M, F)."""

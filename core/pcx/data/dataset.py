@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
 from pcx.card import Up
+from pcx.devices import clouds_per_pass
 from pcx.errors import PcxError
 
 Array = NDArray[Any]
@@ -115,6 +116,10 @@ class Dataset:
 
     def __iter__(self) -> Iterator[Batch]:
         return self.batches(32)
+
+    def pass_size(self, device: torch.device) -> int:
+        """How many of its clouds to give a model at once."""
+        return clouds_per_pass(len(self.clouds[0]), device)
 
     def batches(self, size: int, device: torch.device | str = "cpu") -> Iterator[Batch]:
         for start in range(0, len(self), size):

@@ -31,15 +31,19 @@ def point_activation(
 
 
 def edge_activation(parts: Tensor, neighbors: Tensor, norm: nn.BatchNorm1d, slope: float) -> Tensor:
-    """max over j of LeakyReLU(norm(a_i + b_j)), where `parts` is [a, b], shaped (B, N, 2C)."""
+    """max over j of LeakyReLU(norm(a_i + b_j)), where `parts` is [a, b], shaped (B, N, 2C).
+
+    (B, M, k) neighbours are those of each cloud's first M points, and give (B, M, C).
+    """
     if on_cpu_path(parts, norm.num_features):
         return _Compiled.run(parts, neighbors, norm, slope, neighbors.shape[2], True)
-    own, other = parts.flatten(0, 1).chunk(2, dim=-1)
+    own, other = parts.chunk(2, dim=-1)
+    own, other = own[:, : neighbors.shape[1]].flatten(0, 1), other.flatten(0, 1)
     rows = batch_rows(neighbors, parts.shape[1]).flatten(0, 1)
     signs = norm_signs(norm)
     extremes = own + signs * F.embedding_bag(rows, signs * other, mode="max")
     moments = _edge_moments(own, other, rows) if norm.training else None
-    return activate(extremes, moments, rows.numel(), norm, slope).view(*parts.shape[:2], -1)
+    return activate(extremes, moments, rows.numel(), norm, slope).view(*neighbors.shape[:2], -1)
 
 
 def norm_signs(norm: nn.BatchNorm1d) -> Tensor:
@@ -124,7 +128,8 @@ class _Compiled(torch.autograd.Function):
         k: int,
         in_place: bool,
     ) -> Tensor:
-        clouds, count, channels = *values.shape[:2], norm.num_features
+        clouds, count = (values if neighbors is None else neighbors).shape[:2]
+        channels = norm.num_features
         tiling = (clouds, channels, LANES)
         sums = torch.zeros(clouds, 2, channels)
         pivot = values[0, 0].view(-1, channels).sum(0)

@@ -110,8 +110,9 @@ def edge_backward(
     _, count, channels = extremes.shape
     zero = broadcast(0)
     for cloud, start, stop in tiles:
-        for j in range(count):
+        for j in range(parts.shape[1]):
             for c in range(start, stop, LANES):
+                store(gradient, (cloud, j, c), zero)
                 store(gradient, (cloud, j, channels + c), zero)
         for i in range(count):
             for c in range(start, stop, LANES):

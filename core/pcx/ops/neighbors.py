@@ -14,17 +14,21 @@ _QUERIES = 2 * LANES
 _DISTANCES_AT_ONCE = 1 << 26
 
 
-def nearest_neighbors(features: Tensor, k: int) -> Tensor:
-    """(B, N, C) features → (B, N, k) rows of the nearest points, itself included, in any order."""
+def nearest_neighbors(features: Tensor, k: int, centers: int | None = None) -> Tensor:
+    """(B, N, C) features → (B, N, k) rows of the nearest points, itself included, in any order.
+
+    With `centers`, only that many first points of each cloud get theirs.
+    """
     clouds, count, _ = features.shape
+    centers = min(centers or count, count)
     if not 0 < k <= count:
         raise PcxError(
             f"A cloud of {count} points has no {k} neighbours. Use more points or a smaller k."
         )
     if not on_cpu_path(features):
-        return _search_with_torch(features.detach(), k)
-    found = torch.empty(clouds, count, k, dtype=torch.int64)
-    run_tiles(_search, clouds, count, _QUERIES, features, found)
+        return _search_with_torch(features.detach(), k, centers)
+    found = torch.empty(clouds, centers, k, dtype=torch.int64)
+    run_tiles(_search, clouds, centers, _QUERIES, features, found)
     return found
 
 
@@ -39,13 +43,14 @@ def batch_rows(neighbors: Tensor, count: int) -> Tensor:
     return neighbors + count * torch.arange(len(neighbors), device=neighbors.device)[:, None, None]
 
 
-def _search_with_torch(features: Tensor, k: int) -> Tensor:
+def _search_with_torch(features: Tensor, k: int, centers: int) -> Tensor:
     clouds, count, _ = features.shape
     centered = features - features.mean(1, keepdim=True)  # or the products below would cancel
     squares = centered.square().sum(-1).unsqueeze(1)
+    size = max(1, _DISTANCES_AT_ONCE // (clouds * count))
     found = [
         torch.baddbmm(squares, queries, centered.mT, alpha=-2).topk(k, largest=False, sorted=False)
-        for queries in centered.split(max(1, _DISTANCES_AT_ONCE // (clouds * count)), dim=1)
+        for queries in centered[:, :centers].split(size, dim=1)
     ]
     return torch.cat([nearest.indices for nearest in found], dim=1)
 

@@ -9,22 +9,19 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
+from torch.optim.swa_utils import update_bn
 
-from pcx.data.dataset import Dataset
-from pcx.devices import clouds_per_pass, device_of
+from pcx.data.dataset import Batch, Dataset
+from pcx.devices import device_of
 from pcx.errors import PcxError
 from pcx.model import Trainable, evaluating
 from pcx.progress import Progress
 from pcx.team import Team
+from pcx.training.optimizers import make_optimizer
 from pcx.training.recipe import Recipe
 
 FEWEST_POINTS = 64
-
-
-def _make_optimizer(model: Trainable, recipe: Recipe) -> torch.optim.Optimizer:
-    if recipe.optimizer == "sgd":
-        return torch.optim.SGD(model.parameters(), momentum=0.9, weight_decay=recipe.weight_decay)
-    return torch.optim.AdamW(model.parameters(), weight_decay=recipe.weight_decay, fused=True)
+_SETTLING_BATCHES = 8
 
 
 @contextmanager
@@ -42,15 +39,38 @@ def _seed(*seed: int, device: torch.device | None) -> None:
         torch.cuda.default_generators[device.index or 0].manual_seed(number)
 
 
-class _Objective(nn.Module):
-    """DDP averages the gradients of whatever `forward` computes."""
+class Objective(nn.Module):
+    """The loss on an augmented batch. DDP averages the gradients of whatever `forward` computes."""
 
-    def __init__(self, model: Trainable) -> None:
+    def __init__(self, model: Trainable, recipe: Recipe) -> None:
         super().__init__()
-        self.model = model
+        self.model, self.recipe = model, recipe
 
-    def forward(self, points: Tensor, labels: Tensor | None) -> Tensor:
-        return self.model.loss(points, labels)
+    def forward(self, batch: Batch, point_share: float = 1) -> Tensor:
+        points, count = _augmented(batch.points, self.recipe), batch.points.shape[1]
+        kept = max(FEWEST_POINTS, round(count * point_share))
+        if kept >= count:
+            return self.model.loss(points, batch.labels)
+        with self.model.thinned(points[:, torch.randperm(count)], kept) as given:
+            return self.model.loss(given, batch.labels)
+
+
+def _augmented(points: Tensor, recipe: Recipe) -> Tensor:
+    stretch = torch.empty(len(points), 1, 3).uniform_(1 / recipe.scale, recipe.scale)
+    move = torch.empty(len(points), 1, 3).uniform_(-recipe.shift, recipe.shift)
+    center = points.mean(1, keepdim=True)
+    return (points - center) * stretch.to(points) + (center + move.to(points))
+
+
+def drawn(data: Dataset, balance: float) -> Tensor:
+    """An epoch's objects, shuffled. Each comes as often as is its due, rounded up or down."""
+    order = torch.randperm(len(data))
+    if not balance or data.labels is None:
+        return order
+    labels = torch.from_numpy(data.labels)[order]
+    due = (labels.bincount().double()[labels] ** -balance).cumsum(0)
+    marks = (torch.arange(len(data)) + torch.rand(1).double()) / len(data)
+    return order[torch.searchsorted(due / due[-1], marks)][torch.randperm(len(data))]
 
 
 class Learner:
@@ -58,8 +78,8 @@ class Learner:
 
     def __init__(self, model: Trainable, recipe: Recipe, team: Team) -> None:
         self.model, self.recipe, self.team = model, recipe, team
-        self.optimizer = _make_optimizer(model, recipe)
-        objective = _Objective(model)
+        self.optimizer = make_optimizer(model, recipe)
+        objective = Objective(model, recipe)
         self._objective = DistributedDataParallel(objective) if team.size > 1 else objective
 
     @torch.enable_grad()
@@ -68,17 +88,25 @@ class Learner:
         self.model.train()
         steps, total, device = self._steps(len(data)), 0.0, device_of(self.model)
         with seeded(seed, epoch, device=device):
-            batches = torch.randperm(len(data)).tensor_split(steps)
+            batches = drawn(data, self.recipe.balance).tensor_split(steps)
             if not self.team.leads:  # The shuffle is common, and the augmentation each one's own.
                 _seed(seed, epoch, self.team.rank, device=device)
-            for step, rows in enumerate(batches):
-                rate = self.recipe.learning_rate_at((epoch + step / steps) / self.recipe.epochs)
-                total += len(rows) * self._step(data, rows, epoch, rate)
+            for step, rows in enumerate(batches, epoch * steps):
+                total += len(rows) * self._step(data, rows, step, self.recipe.epochs * steps)
                 if not math.isfinite(total):
                     return math.nan
-                progress("Training", epoch * steps + step + 1, self.recipe.epochs * steps)
+                progress("Training", step + 1, self.recipe.epochs * steps)
         broken = sum(not tensor.isfinite().all() for tensor in self.model.state_dict().values())
         return math.nan if self.team.total(broken) else total / len(data)
+
+    def settle_norms(self, data: Dataset, seed: int) -> None:
+        """Measure the batch norms' statistics anew on whole clouds, if they saw thinned ones."""
+        if min(self.recipe.point_shares) < 1:
+            device = device_of(self.model)
+            with seeded(seed, device=device):
+                epoch = drawn(data, self.recipe.balance).tensor_split(self._steps(len(data)))
+                batches = (data.batch(rows.numpy(), device) for rows in epoch[:_SETTLING_BATCHES])
+                update_bn(batches, Objective(self.model, self.recipe))
 
     def _steps(self, objects: int) -> int:
         """Even batches use every object and leave none alone, which batch norm could not take."""
@@ -87,33 +115,23 @@ class Learner:
             raise PcxError(f"{objects} objects are too few for {self.team.size} processes.")
         return min(math.ceil(objects / self.recipe.batch_size), most)
 
-    def _step(self, data: Dataset, rows: Tensor, epoch: int, rate: float) -> float:
+    def _step(self, data: Dataset, rows: Tensor, step: int, steps: int) -> float:
         own = rows[self.team.rank :: self.team.size]
         batch, share = data.batch(own.numpy(), device_of(self.model)), len(own) / len(rows)
-        loss = self._objective(augment(batch.points, self.recipe, epoch), batch.labels) * share
+        loss = self._objective(batch, self.recipe.point_share_at((step + 1) / steps)) * share
         for group in self.optimizer.param_groups:
-            group["lr"] = rate
+            group["lr"] = self.recipe.learning_rate_at(step / steps)
         self.optimizer.zero_grad()
         (loss * self.team.size).backward()
         self.optimizer.step()
         return self.team.total(loss.item())
 
 
-def augment(points: Tensor, recipe: Recipe, epoch: int) -> Tensor:
-    (clouds, count, _), center = points.shape, points.mean(1, keepdim=True)
-    kept = max(FEWEST_POINTS, round(count * recipe.point_share_in(epoch)))
-    if kept < count:
-        points = points[:, torch.randperm(count)[:kept]]
-    stretch = torch.empty(clouds, 1, 3).uniform_(1 / recipe.scale, recipe.scale)
-    move = torch.empty(clouds, 1, 3).uniform_(-recipe.shift, recipe.shift)
-    return (points - center) * stretch.to(points) + (center + move.to(points))
-
-
 def score(model: Trainable, data: Dataset, progress: Progress) -> dict[str, float]:
     """The means of the model's own figures over prepared data."""
     device, totals = device_of(model), defaultdict[str, float](float)
     with evaluating(model):
-        for batch in data.batches(clouds_per_pass(len(data.clouds[0]), device), device):
+        for batch in data.batches(data.pass_size(device), device):
             for name, values in model.evaluate(batch.points, batch.labels).items():
                 totals[name] += float(values.sum())
             progress("Scoring", int(batch.indices[-1]) + 1, len(data))

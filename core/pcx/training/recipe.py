@@ -22,8 +22,8 @@ class Recipe(Options):
         default=(1.0,), min_length=1
     )
     """The share of each cloud's points that is used, in equally long stages of the training."""
-    optimizer: Literal["adamw", "sgd"] = "adamw"
-    """SGD has momentum 0.9."""
+    optimizer: Literal["adamw", "muon", "sgd"] = "adamw"
+    """Muon is for the weight matrices, with AdamW for the rest. SGD has momentum 0.9."""
     learning_rate: PositiveFloat = 1e-3
     """The peak, from which it falls along a cosine."""
     final_learning_rate: NonNegativeFloat = 0.0
@@ -36,6 +36,8 @@ class Recipe(Options):
     """Each axis of a cloud is stretched at random by between 1/scale and scale."""
     shift: NonNegativeFloat = 0.0
     """Each cloud is moved at random by up to this much along each axis."""
+    balance: float = Field(default=0.0, ge=0, le=1)
+    """An object is drawn in proportion to its class's size to minus this. 1 evens the classes."""
     target_loss: PositiveFloat | None = None
     """Stop early once an epoch's mean training loss is below this."""
     validation: Share = 0.0
@@ -53,6 +55,6 @@ class Recipe(Options):
         cosine = (1 + math.cos(math.pi * (done - self.warmup) / (1 - self.warmup))) / 2
         return self.final_learning_rate + cosine * (self.learning_rate - self.final_learning_rate)
 
-    def point_share_in(self, epoch: int) -> float:
-        """The last epoch is always in the last stage, however few epochs there are."""
-        return self.point_shares[math.ceil((epoch + 1) * len(self.point_shares) / self.epochs) - 1]
+    def point_share_at(self, done: float) -> float:
+        """The share in the step that ends there. So the last step is always in the last stage."""
+        return self.point_shares[math.ceil(done * len(self.point_shares)) - 1]

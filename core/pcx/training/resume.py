@@ -10,6 +10,7 @@ from pcx.checkpoint import read_checkpoint, write_checkpoint
 from pcx.convolution.probe import same_signature
 from pcx.errors import PcxError, listing
 from pcx.model import Trainable
+from pcx.training.recipe import Recipe
 
 
 def resume_path(out: Path) -> Path:
@@ -64,4 +65,4 @@ def _identity(card: ModelCard) -> dict[str, Any]:
     fields = card.model_dump(mode="json", exclude={"weights", "notes", "kernel_signature"})
     training = fields.pop("training")
     fields |= {key: training.get(key) for key in ("seed", "train_sha256")}
-    return fields | dict(training.get("recipe", {}))
+    return fields | dict(Recipe(**training.get("recipe", {})))

@@ -113,6 +113,8 @@ def fit(
             save_state(resume_path(path), network, learner.optimizer)
         if on_epoch and team.leads:
             on_epoch(entry)
+    with plan.model.guard():
+        learner.settle_norms(plan.train, seed)
     network.zero_grad()
     network.eval()
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from pcx.card import Up
 from pcx.data.dataset import Dataset
 from pcx.data.preparation import prepare
-from pcx.devices import clouds_per_pass, device_of
+from pcx.devices import device_of
 from pcx.errors import PcxError
 from pcx.model import Model
 from pcx.wrapping.options import ask
@@ -45,6 +45,6 @@ def check_up_axis(model: Model, data: Dataset, predicted: NDArray[np.int64]) -> 
 
 def _right(model: Model, data: Dataset, up: Up) -> NDArray[np.bool_]:
     turned, device = prepare(data, model.card.replace(up=up)), device_of(model)
-    batches = turned.batches(clouds_per_pass(len(turned.clouds[0]), device), device)
+    batches = turned.batches(turned.pass_size(device), device)
     right = [model(batch.inputs).argmax(1) == batch.labels for batch in batches]
     return np.concatenate([some.numpy(force=True) for some in right])

@@ -62,6 +62,7 @@ class InputTransform(nn.Module):
         for parameter in self.matrix.scores.parameters():
             nn.init.zeros_(parameter)
 
-    def forward(self, points: Tensor, k: int) -> Tensor:
-        maxima, _ = ops.max_and_mean(self.points(self.edges(points, k, points))).chunk(2, dim=1)
+    def forward(self, points: Tensor, k: int, centers: int | None) -> Tensor:
+        features = self.points(self.edges(points, k, points, centers))
+        maxima, _ = ops.max_and_mean(features).chunk(2, dim=1)
         return torch.baddbmm(points, points, self.matrix(maxima).view(-1, 3, 3))

@@ -1,6 +1,7 @@
 """The interpretation network of Zhao et al., Fig. 2: one backbone and two branches."""
 
-from collections.abc import Mapping, Set
+from collections.abc import Iterator, Mapping, Set
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +34,7 @@ class Dgcnn(pcx.Trainable):
     def __init__(self, card: pcx.ModelCard, options: DgcnnOptions, kernel: pcx.Kernel) -> None:
         super().__init__(card, options, kernel)
         self.options, self.fewest_points = options, options.k
+        self._centers: int | None = None
         self.description = f"Kernel {card.kernel}, {options.describe()}."
         widths, embedding, classes = options.widths, options.embedding, card.classes or 1
         self.layers = {f"conv{n}": width for n, width in enumerate((*widths, embedding), 1)}
@@ -59,8 +61,8 @@ class Dgcnn(pcx.Trainable):
         size = len(points) if self.training else pcx.clouds_per_pass(points.shape[1], points.device)
         return torch.cat([self.signals(some, {"scores"})["scores"] for some in points.split(size)])
 
-    def signals(self, points: Tensor, needs: Set[str], k: int | None = None) -> dict[str, Any]:
-        features = self._backbone(points, k or self.options.k)
+    def signals(self, points: Tensor, needs: Set[str]) -> dict[str, Any]:
+        features = self._backbone(points)
         *_, embedded = features.values()
         signals: dict[str, Any] = {"features": features}
         if not needs & {"latent", "scores", "point_scores"}:
@@ -74,26 +76,38 @@ class Dgcnn(pcx.Trainable):
             signals["scores"] = own(pooled) if own else signals["point_scores"].mean(1)
         return signals
 
-    def _backbone(self, points: Tensor, k: int) -> dict[str, Tensor]:
-        x = points = self.transform(points, k) if self.transform else points
+    def _backbone(self, points: Tensor) -> dict[str, Tensor]:
+        k, centers = self.options.k, self._centers
+        x = points = self.transform(points, k, centers) if self.transform else points
         (*names, last), widths = self.layers, self.options.widths
         # Without gradients the layers' outputs move into one buffer, and the last layer takes over
         # their memory. That saves a quarter of it, and the page faults of claiming more.
-        joined = None if torch.is_grad_enabled() else x.new_empty(*x.shape[:2], sum(widths))
+        joined = (
+            None if torch.is_grad_enabled() else x.new_empty(*x[:, :centers].shape[:2], sum(widths))
+        )
         features = {}
         for name in names:
-            features[name] = x = self.get_submodule(name)(x, k, points)
+            features[name] = x = self.get_submodule(name)(x, k, points, centers)
+            # Among fewer points, fewer neighbours cover the same patch of surface.
+            k = min(k, max(_FEWEST_NEIGHBORS, round(k * x.shape[1] / points.shape[1])))
+            points = points[:, :centers]
         x = torch.cat(list(features.values()), dim=-1, out=joined)
         if joined is not None:
             features = dict(zip(names, joined.split(list(widths), dim=-1), strict=True))
         return features | {last: self.get_submodule(last)(x)}
 
+    @contextmanager
+    def thinned(self, points: Tensor, kept: int) -> Iterator[Tensor]:
+        """The first layer still finds neighbours among all points, so it sees the true surface."""
+        self._centers = kept
+        try:
+            yield points
+        finally:
+            self._centers = None
+
     def loss(self, points: Tensor, labels: Tensor | None) -> Tensor:
         assert labels is not None
-        # On a thinned cloud, fewer neighbours cover the same patch of surface.
-        k, share = self.options.k, points.shape[1] / (self.card.points or points.shape[1])
-        k = min(k, max(_FEWEST_NEIGHBORS, round(k * share)))
-        signals = self.signals(points, self.offers, k)
+        signals = self.signals(points, self.offers)
         outputs = [signals["scores"]] if self.internal else []
         if self.external:
             per_point = signals["point_scores"]

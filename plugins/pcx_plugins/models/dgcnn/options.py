@@ -58,15 +58,24 @@ PRESETS = {
     ),
     "quick": pcx.Preset(
         pcx.Recipe(
-            epochs=48,
-            point_shares=(0.125,) * 14 + (0.25,) * 7 + (0.5, 0.5, 1.0),
-            learning_rate=4e-3,
+            epochs=60,
+            batch_size=64,
+            point_shares=(0.125,) * 18 + (0.25,) * 4 + (0.5, 1.0),
+            optimizer="muon",
+            learning_rate=2e-2,
             warmup=0.1,
             weight_decay=0.1,
-            scale=1.5,
-            shift=0.1,
+            scale=1.3,
+            shift=0.02,
+            balance=0.5,
         ),
-        {"widths": (32, 32, 64, 128), "embedding": 512, "external_widths": (128,)},
+        {
+            "widths": (32, 32, 64, 128),
+            "embedding": 256,
+            "internal_widths": (256,),
+            "external_widths": (128,),
+            "dropout": 0.2,
+        },
     ),
     "tiny": pcx.Preset(
         pcx.Recipe(
