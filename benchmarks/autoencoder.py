@@ -33,7 +33,7 @@ def chamfer(side, clouds, points):
     """Value and gradient, between pairs of different cars."""
     import torch
 
-    from pcx_plugins.models.autoencoder.chamfer import chamfer
+    from pcx_plugins.geometry.chamfer import chamfer
     from textbook_autoencoder import cdist_chamfer, tree_chamfer
 
     first, second = cars(2 * clouds, points).chunk(2)

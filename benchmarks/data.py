@@ -5,16 +5,15 @@ python benchmarks/data.py FOLDER [make | readers | scans | meshes]...
 The files are in the page cache. A reader's figure is the best of three runs, any other one run.
 """
 
-import os
 import shutil
-import subprocess
 import sys
-import time
 import timeit
 from functools import partial
 from pathlib import Path
 
 import numpy as np
+
+from measure import whole_process
 
 SCAN_POINTS, MESHES = 10_000_000, 12_000
 
@@ -77,14 +76,7 @@ def readers(folder):
 
 
 def in_process(*arguments, cache):
-    """The seconds and peak MB of a whole Python process, and what it printed."""
-    started, environment = time.perf_counter(), os.environ | {"PCX_CACHE": str(cache)}
-    command = [sys.executable, *map(str, arguments)]
-    child = subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True)
-    output = child.stdout.read()
-    _, status, usage = os.wait4(child.pid, 0)
-    assert status == 0
-    return time.perf_counter() - started, usage.ru_maxrss / 1024, output
+    return whole_process([sys.executable, *map(str, arguments)], PCX_CACHE=str(cache))
 
 
 def timed(imports, statement, cache):
@@ -103,7 +95,7 @@ def scans(folder):
         ours, megabytes, _ = in_process("-m", "pcx", "run", *flags, cache=cache)
         print(
             f"{name}: pcx run {ours:.1f} s and {megabytes:.0f} MB; {library} reads it in "
-            f"{theirs:.2f} s, which allows {1.5 * theirs + 5:.1f} s"
+            f"{theirs:.2f} s"
         )
     seconds, megabytes, _ = in_process("-m", "pcx", "export", folder / "result", cache=cache)
     print(f"pcx export: {seconds:.1f} s and {megabytes:.0f} MB")

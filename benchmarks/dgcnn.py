@@ -14,6 +14,7 @@ TRAIN = {"train": True, "batch": 16}
 SPEED_CASES = {
     "inference": {},
     "one object": {"batch": 1},
+    "16 objects": {"batch": 16},
     "256 points": {"points": 256, "batch": 16},
     "1,000 points": {"points": 1000},
     "4,096 points": {"points": 4096, "batch": 1},
@@ -25,6 +26,7 @@ SPEED_CASES = {
     "`neighbor`": {"kernel": "neighbor"},
     "`full`": {"kernel": "full"},
     "training": TRAIN,
+    "training, 4 objects": TRAIN | {"batch": 4},
     "training, `quick`, 256 points": TRAIN | {"preset": "quick", "points": 256, "batch": 32},
 }
 INTERPRETERS = ["accuracy", "entropy", "cam", "eca"]

@@ -1,12 +1,13 @@
 """Kernels that are not linear, beside their textbook form: python benchmarks/kernels.py [KERNEL...]
 
-Both sides run the same kernel in the same DGCNN. The textbook side holds each layer's edges in
-full, and gets a warm heap for its time. Memory is the peak above that of the loaded program.
+Both sides run the same kernel in the same `paper` DGCNN on 1,024 points. The textbook side holds
+each layer's edges in full, and for its time gets a warm heap, and `torch.compile` if it helps.
+Memory is the peak above that of the loaded program, in a training step on 32 clouds.
 """
 
-import argparse
 import json
 import sys
+from functools import partial
 
 import torch
 import torch.nn.functional as F
@@ -36,6 +37,8 @@ class Normed(nn.Module):
 
 OWN = {"distance": distance, "normed": Normed}
 KERNELS = [*OWN, "max-relative", "rsconv", "adaptconv", "kpconv", "vector-attention"]
+SIDES = ("pcx", "eager", "compiled")
+BATCH = 4
 
 
 class TextbookConvolution(nn.Module):
@@ -46,7 +49,7 @@ class TextbookConvolution(nn.Module):
         self.formula, self.linear, self.norm = layer.kernel.formula, layer.linear, layer.norm
         self.names = layer.kernel.names
 
-    def forward(self, x, k, points):
+    def forward(self, x, k, points, centers=None):
         with torch.no_grad():
             squares = x.square().sum(2, keepdim=True)
             rows = (2 * x @ x.mT - squares - squares.mT).topk(k).indices
@@ -67,55 +70,55 @@ class TextbookConvolution(nn.Module):
         return values.unflatten(0, x.shape[:2])
 
 
-def child(side, kernel, settings):
-    flags = argparse.Namespace(**json.loads(settings))
+def make_work(side, kernel):
     torch.manual_seed(0)
-    model = pcx.load_model(kernel=OWN.get(kernel, kernel), preset=flags.preset, classes=40)
+    model = pcx.load_model(kernel=OWN.get(kernel, kernel), preset="paper", classes=40)
     *layers, _ = model.layers
-    for name in layers if side == "textbook" else ():
-        model.add_module(name, TextbookConvolution(model.get_submodule(name)))
+    for name in layers if side != "pcx" else ():
+        layer = TextbookConvolution(model.get_submodule(name))
+        model.add_module(name, torch.compile(layer, dynamic=False) if side == "compiled" else layer)
 
-    def convolutions(points):
-        x = points
-        for name in layers:
-            x = model.get_submodule(name)(x, model.options.k, points)
-        return x
+    def work(points, train):
+        with torch.set_grad_enabled(train):
+            scores = model.train(train).signals(points, {"scores"})["scores"]
+        if train:
+            scores.sum().backward()
 
-    @torch.set_grad_enabled(not flags.inference)
-    def work(points):
-        out = convolutions(points) if flags.alone else model.signals(points, {"scores"})["scores"]
-        if model.training:
-            out.sum().backward()
-
-    model.train(not flags.inference)
-    clouds = torch.randn(flags.batch, flags.points, 3)
-    work(clouds[:2, :32])
-    if flags.memory:
-        before = megabytes("VmRSS")
-        work(clouds)
-        print(megabytes() - before)
-    else:
-        print(median_seconds(lambda: work(clouds), flags.repeats, warm_ups=1))
+    return work
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("kernels", nargs="*", default=KERNELS)
-    parser.add_argument("--memory", action="store_true", help="instead of time")
-    parser.add_argument("--inference", action="store_true", help="instead of a training step")
-    parser.add_argument("--alone", action="store_true", help="only the kernel's layers")
-    parser.add_argument("--preset", default="paper")
-    parser.add_argument("--batch", type=int, default=32)
-    parser.add_argument("--points", type=int, default=1024)
-    parser.add_argument("--repeats", type=int, default=1)
-    flags = parser.parse_args()
-    table("Kernel", "pcx, MB" if flags.memory else "pcx, s", "Textbook", "Ratio")
-    for kernel in flags.kernels:
-        case = (kernel, json.dumps(vars(flags)))
-        ours = in_child(__file__, "child", "pcx", *case)
-        peer = in_child(__file__, "child", "textbook", *case, warm_heap=not flags.memory)
-        row(kernel, f"{ours:.4g}", f"{peer:.4g}", f"{peer / ours:.1f}×")
+def milliseconds(side, kernel):
+    """For a cloud, in inference and in training."""
+    work, clouds = make_work(side, kernel), torch.randn(BATCH, 1024, 3)
+    times = (median_seconds(partial(work, clouds, train), 3, 1) for train in (False, True))
+    return [1000 * seconds / BATCH for seconds in times]
+
+
+def working_memory(side, kernel):
+    work, clouds = make_work(side, kernel), torch.randn(32, 1024, 3)
+    work(clouds[:2, :32], train=True)
+    before = megabytes("VmRSS")
+    work(clouds, train=True)
+    return megabytes() - before
+
+
+def main(kernels):
+    peers = ("Eager", "Compiled", "× best")
+    table("Kernel", "Inference, ms", *peers, "Training, ms", *peers, "MB", "Eager")
+    for kernel in kernels:
+        times = [
+            in_child(__file__, "child", "milliseconds", side, kernel, warm_heap=side != "pcx")
+            for side in SIDES
+        ]
+        cells = []
+        for ours, *theirs in zip(*times, strict=True):
+            cells += [*(f"{ms:.1f}" for ms in (ours, *theirs)), f"{min(theirs) / ours:.1f}"]
+        memory = (in_child(__file__, "child", "working_memory", s, kernel) for s in SIDES[:2])
+        row(f"`{kernel}`", *cells, *(f"{size:,.0f}" for size in memory))
 
 
 if __name__ == "__main__":
-    child(*sys.argv[2:]) if sys.argv[1:2] == ["child"] else main()
+    if sys.argv[1:2] == ["child"]:
+        print(json.dumps(globals()[sys.argv[2]](*sys.argv[3:])))
+    else:
+        main(sys.argv[1:] or KERNELS)

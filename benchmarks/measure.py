@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 WARM_HEAP = {"MALLOC_TRIM_THRESHOLD_": "8000000000", "MALLOC_MMAP_MAX_": "0"}
+PCX = [sys.executable, "-m", "pcx"]
 
 
 def report(work, repeats=5, warm_ups=2):
@@ -40,6 +41,19 @@ def table(*headings):
 
 def row(*cells):
     print(f"| {' | '.join(map(str, cells))} |", flush=True)
+
+
+def whole_process(command, folder=None, **environment):
+    """Seconds from start to exit, peak MB, and what it printed."""
+    started = time.perf_counter()
+    process = subprocess.Popen(
+        command, cwd=folder, env=os.environ | environment, stdout=subprocess.PIPE
+    )
+    output = process.stdout.read()
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise subprocess.CalledProcessError(status, command)
+    return time.perf_counter() - started, usage.ru_maxrss / 1024, output
 
 
 def in_child(script, *arguments, warm_heap=False):

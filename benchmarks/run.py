@@ -18,10 +18,9 @@ def main(scratch):
         ["dgcnn.py"],
         ["commands.py"],
         ["kernels.py"],
-        ["kernels.py", "--inference", "--batch=4", "--repeats=3"],
-        ["kernels.py", "--memory"],
         ["autoencoder.py"],
-        ["explanations.py"],
+        ["interpreters.py"],
+        ["wrapping.py"],
         ["data.py", f"{scratch}/data"],
         ["report.py", f"{scratch}/results"],
     ):

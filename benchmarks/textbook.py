@@ -3,6 +3,8 @@
 Its state dict has the keys and shapes of the public checkpoints.
 """
 
+from itertools import pairwise
+
 import torch
 import torch.nn.functional as F
 from torch import nn
@@ -49,13 +51,32 @@ class TextbookDgcnn(nn.Module):
         self.add_module(f"bn{layer}", norm)
         self.add_module(f"conv{layer}", nn.Sequential(convolution, norm, nn.LeakyReLU(0.2)))
 
-    def forward(self, points):
+    def features(self, points):
+        """Every layer's (B, C, N)."""
         x, outputs = points.mT, []
         for convolution in (self.conv1, self.conv2, self.conv3, self.conv4):
             x = convolution(edge_features(x, self.k, self.kernel)).max(-1).values
             outputs.append(x)
-        x = self.conv5(torch.cat(outputs, dim=1))
-        x = torch.cat([x.max(-1).values, x.mean(-1)], dim=1)
+        return [*outputs, self.conv5(torch.cat(outputs, dim=1))]
+
+    def head(self, pooled):
+        x = pooled
         for linear, norm in ((self.linear1, self.bn6), (self.linear2, self.bn7)):
             x = F.dropout(F.leaky_relu(norm(linear(x)), 0.2), 0.5, self.training)
         return self.linear3(x)
+
+    def forward(self, points):
+        return self.head(pool(self.features(points)[-1]))
+
+
+def pool(x):
+    return torch.cat([x.max(-1).values, x.mean(-1)], dim=1)
+
+
+def external_branch(widths, classes=40):
+    """(B, C, N) features → (B, classes, N) scores."""
+    layers = []
+    for inputs, outputs in pairwise(widths):
+        layers += [nn.Conv1d(inputs, outputs, 1, bias=False), nn.BatchNorm1d(outputs)]
+        layers.append(nn.LeakyReLU(0.2))
+    return nn.Sequential(*layers, nn.Conv1d(widths[-1], classes, 1))

@@ -30,8 +30,18 @@ class TextbookAutoencoder(nn.Module):
         self.weights = nn.ParameterList(0.1 * torch.randn(size) for size in sizes)
         self.biases = nn.ParameterList(0.1 * torch.randn(rows, 3) for rows, _ in sizes)
 
+    @torch.no_grad()
+    def start_from(self, cloud):
+        """Decode to about this shape, as when trained: a search between unlike clouds is slower."""
+        self.weights[-1].mul_(0.02)
+        self.biases[-1].copy_(cloud.logit(eps=1e-3))
+        return self
+
     def forward(self, points):
-        values = self.encoder(points.mT).max(2).values[..., None].expand(-1, -1, 3)
+        return self.decode(self.encoder(points.mT).max(2).values)
+
+    def decode(self, codes):
+        values = codes[..., None].expand(-1, -1, 3)
         activations = (torch.relu, torch.relu, torch.sigmoid)
         for weight, bias, activation in zip(self.weights, self.biases, activations, strict=True):
             values = activation(weight @ values + bias)

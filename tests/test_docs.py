@@ -2,6 +2,7 @@
 
 A Python block that starts with `# NAME.py` is saved under that name, and any other is executed.
 In a shell block, `pcx` commands run on little data, and `pip install -e` is imitated.
+A `console` block needs real data or much time, and only its flags are checked.
 """
 
 import re
@@ -11,19 +12,16 @@ from pathlib import Path
 import pytest
 
 from installing import install_project
+from pcx.cli import main
+from props import PROPS
 
 ROOT = Path(__file__).parents[1]
-PAGES = [
-    "README.md",
-    "docs/getting-started.md",
-    "docs/dgcnn.md",
-    "docs/compare.md",
-    "docs/tutorial.md",
-    "docs/kernels.md",
-    "docs/embedding.md",
-    *sorted(str(page.relative_to(ROOT)) for page in ROOT.glob("docs/plugins/*.md")),
-]
 BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+PAGES = [
+    str(page.relative_to(ROOT))
+    for page in sorted([ROOT / "README.md", *ROOT.glob("docs/**/*.md")])
+    if BLOCK.search(page.read_text(encoding="utf-8"))
+]
 BRIEF = {
     "run": "--limit 10",
     "train": "--limit 20 --points 64 --epochs 1",
@@ -33,9 +31,8 @@ BRIEF = {
 
 @pytest.mark.parametrize("page", PAGES)
 def test_the_code_runs(page, cli, monkeypatch):
-    blocks, names = BLOCK.findall((ROOT / page).read_text(encoding="utf-8")), {"__name__": "page"}
-    assert blocks
-    for language, code in blocks:
+    names = {"__name__": "page"} | PROPS.get(Path(page).name, dict)()
+    for language, code in BLOCK.findall((ROOT / page).read_text(encoding="utf-8")):
         if language == "sh":
             for line in code.replace("\\\n", " ").splitlines():
                 run_line(shlex.split(line, comments=True), cli, monkeypatch)
@@ -48,8 +45,29 @@ def test_the_code_runs(page, cli, monkeypatch):
 def run_line(words, cli, monkeypatch):
     match words:
         case ["pcx", command, *rest]:
-            cli(command, *rest, *BRIEF.get(command, "").split())
+            names_objects = "_test_" in shlex.join(rest) or "run" in rest  # A sample may lack them.
+            cli(command, *rest, *([] if names_objects else BRIEF.get(command, "").split()))
         case ["pip", "install", "-e", folder]:
             install_project(Path(folder), monkeypatch)
         case [_, *_]:
             pytest.fail(f"Cannot run {shlex.join(words)}. Put it in a `console` block.")
+
+
+def test_the_long_commands_have_flags_that_exist():
+    text = "\n".join(page.read_text(encoding="utf-8") for page in ROOT.glob("docs/**/*.md"))
+    lines = re.findall(r"^\$ .*?\bpcx (\w+ .*)", text.replace("\\\n", " "), re.MULTILINE)
+    assert len(lines) > 10
+    for command, *words in (shlex.split(line, comments=True) for line in lines):
+        known = {flag for option in main.get_command(None, command).params for flag in option.opts}
+        assert {word for word in words if word.startswith("--")} <= known
+
+
+def test_links_lead_somewhere():
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]:
+        for file, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text("utf-8")):
+            target = page.parent / file if file else page
+            assert target.exists(), f"{page.name}: {file}"
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
+                anchors = [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+                assert anchor in anchors, f"{page.name}: {file}#{anchor}"

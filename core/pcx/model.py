@@ -93,6 +93,12 @@ class Model(nn.Module):
         """(B, L) codes → (B, M, 3) points, in a model that offers `decoder`."""
         raise NotImplementedError
 
+    def check_shape(self, points: Tensor) -> None:
+        """Raise unless these are (B, N, 3) points, with the card's extra channels after them."""
+        channels = 3 + self.card.extra_channels
+        if points.ndim != 3 or points.shape[2] != channels:
+            raise PcxError(f"Points must be shaped (B, N, {channels}), not {tuple(points.shape)}.")
+
     def layer_module(self, layer: str) -> nn.Module:
         """The module that holds a layer's weights."""
         return self.get_submodule(layer)

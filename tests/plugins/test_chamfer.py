@@ -1,8 +1,8 @@
 import pytest
 import torch
 
-from pcx_plugins.models.autoencoder.chamfer import chamfer
-from pcx_plugins.models.autoencoder.nearest import nearest_rows
+from pcx_plugins.geometry.chamfer import chamfer
+from pcx_plugins.geometry.nearest import nearest_rows
 
 
 def squares(first, second):

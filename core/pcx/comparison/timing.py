@@ -9,7 +9,8 @@ import torch
 
 from pcx.devices import device_of
 from pcx.model import Model, Trainable, evaluating
-from pcx.training.loop import Objective, seeded
+from pcx.seeding import seeded
+from pcx.training.loop import Objective
 from pcx.training.plan import Plan
 
 _CLOUDS_TIMED = 8
@@ -31,7 +32,7 @@ def seconds_per_run(network: Trainable, plan: Plan) -> float:
 
     def step(share: float) -> torch.Tensor:
         loss = Objective(network, plan.recipe).forward(batch, share)
-        loss.backward()  # type: ignore[no-untyped-call]
+        loss.backward()
         return loss
 
     shares = plan.recipe.point_shares

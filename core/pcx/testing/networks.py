@@ -13,8 +13,8 @@ from pcx.data.preparation import prepare
 from pcx.model import SIGNALS, Model, Trainable, evaluating
 from pcx.model_loading import load_model, save_model
 from pcx.parts import Part
+from pcx.seeding import seeded
 from pcx.testing.suite import Suite, blobs, essential
-from pcx.training.loop import seeded
 from pcx.training.trainer import train
 
 CLOUDS, POINTS = 5, 64

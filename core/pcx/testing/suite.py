@@ -12,7 +12,7 @@ from pcx.errors import PcxError, PluginError
 from pcx.files import StrPath
 from pcx.parts import Part
 from pcx.registry import Registry
-from pcx.training.loop import seeded
+from pcx.seeding import seeded
 
 
 @dataclass(frozen=True)

@@ -2,10 +2,8 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
@@ -16,27 +14,13 @@ from pcx.devices import device_of
 from pcx.errors import PcxError
 from pcx.model import Trainable, evaluating
 from pcx.progress import Progress
+from pcx.seeding import mixed, seeded
 from pcx.team import Team
 from pcx.training.optimizers import make_optimizer
 from pcx.training.recipe import Recipe
 
 FEWEST_POINTS = 64
 _SETTLING_BATCHES = 8
-
-
-@contextmanager
-def seeded(*seed: int, device: torch.device | None = None) -> Iterator[None]:
-    """Seed torch inside, and give the host its random state back afterwards."""
-    with torch.random.fork_rng(devices=[device] if device and device.type == "cuda" else []):
-        _seed(*seed, device=device)
-        yield
-
-
-def _seed(*seed: int, device: torch.device | None) -> None:
-    number = int(np.random.SeedSequence(seed).generate_state(1)[0])
-    torch.default_generator.manual_seed(number)
-    if device and device.type == "cuda":
-        torch.cuda.default_generators[device.index or 0].manual_seed(number)
 
 
 class Objective(nn.Module):
@@ -87,10 +71,10 @@ class Learner:
         """Return the mean loss, or NaN if it or the weights stopped being finite."""
         self.model.train()
         steps, total, device = self._steps(len(data)), 0.0, device_of(self.model)
-        with seeded(seed, epoch, device=device):
+        with seeded(mixed(seed, epoch), device), ExitStack() as own_stream:
             batches = drawn(data, self.recipe.balance).tensor_split(steps)
             if not self.team.leads:  # The shuffle is common, and the augmentation each one's own.
-                _seed(seed, epoch, self.team.rank, device=device)
+                own_stream.enter_context(seeded(mixed(seed, epoch, self.team.rank), device))
             for step, rows in enumerate(batches, epoch * steps):
                 total += len(rows) * self._step(data, rows, step, self.recipe.epochs * steps)
                 if not math.isfinite(total):
@@ -103,7 +87,7 @@ class Learner:
         """Measure the batch norms' statistics anew on whole clouds, if they saw thinned ones."""
         if min(self.recipe.point_shares) < 1:
             device = device_of(self.model)
-            with seeded(seed, device=device):
+            with seeded(mixed(seed), device):
                 epoch = drawn(data, self.recipe.balance).tensor_split(self._steps(len(data)))
                 batches = (data.batch(rows.numpy(), device) for rows in epoch[:_SETTLING_BATCHES])
                 update_bn(batches, Objective(self.model, self.recipe))

@@ -27,7 +27,8 @@ def orthogonalized(matrix: Tensor) -> Tensor:
     """The same singular vectors, with all singular values near 1 (a Newton–Schulz iteration)."""
     if len(matrix) < matrix.shape[1]:
         return orthogonalized(matrix.T).T
-    (a, b, c), x = _QUINTIC, matrix / matrix.norm().clamp(min=1e-7)
+    a, b, c = _QUINTIC
+    x: Tensor = matrix / matrix.norm().clamp(min=1e-7)
     for _ in range(_ROUNDS):
         gram = pointwise(columns := x.T.contiguous(), columns)
         polynomial = b * gram + c * pointwise(gram, gram)
@@ -49,7 +50,7 @@ class Muon(torch.optim.AdamW):
         self._matrices = [w for w in weights if w.ndim == 2 and min(w.shape) >= _NARROWEST]
 
     @torch.no_grad()
-    def step(self, closure: None = None) -> None:
+    def step(self) -> None:  # type: ignore[override]
         (group,) = self.param_groups
         for weight in self._matrices:
             if (gradient := weight.grad) is None:
@@ -61,4 +62,4 @@ class Muon(torch.optim.AdamW):
             direction = orthogonalized(gradient.lerp(momentum, _MOMENTUM))
             size = group["lr"] * _ADAMW_RMS * math.sqrt(max(weight.shape))
             weight.mul_(1 - group["lr"] * group["weight_decay"]).sub_(direction, alpha=size)
-        super().step()  # type: ignore[no-untyped-call]
+        super().step()

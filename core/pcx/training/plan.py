@@ -18,7 +18,7 @@ from pcx.options import Settings, parse
 from pcx.parts import Part
 from pcx.progress import Progress
 from pcx.registry import Registry
-from pcx.training.loop import seeded
+from pcx.seeding import mixed, seeded
 from pcx.training.recipe import Recipe
 from pcx.training.seen import record_seen
 
@@ -41,7 +41,7 @@ class Plan:
 
     def build(self, kernel: Any, seed: int) -> Trainable:
         """A network at the start of its training."""
-        with seeded(seed):
+        with seeded(mixed(seed)):
             network = untrained_model(
                 self.model, self.card, kernel, self.preset, self.options, self.registry
             )

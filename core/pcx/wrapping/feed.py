@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from pcx.devices import device_of
 from pcx.errors import PcxError
+from pcx.seeding import seeded
 from pcx.wrapping.options import Layout, WrapOptions, ask
 from pcx.wrapping.tensors import tensors_in
 
@@ -33,10 +34,7 @@ class Feed:
         dtype = next(weights, inputs).dtype
         own = laid_out.to(dtype, copy=True, memory_format=torch.contiguous_format)
         # Networks that sample points draw the same ones every time, and not from the host's stream.
-        with torch.random.fork_rng(devices=[own.device] if own.is_cuda else []):
-            torch.default_generator.manual_seed(0)
-            if own.is_cuda:
-                torch.cuda.default_generators[own.device.index].manual_seed(0)
+        with seeded(0, own.device):
             return self.net(own)
 
     def probe(self, clouds: int = PROBE_CLOUDS) -> Tensor:

@@ -16,6 +16,7 @@ from pcx.devices import resolve_device
 from pcx.errors import PcxError, listing
 from pcx.files import StrPath
 from pcx.options import Settings, parse, reject_strays
+from pcx.seeding import seeded
 from pcx.user_files import UserFile
 from pcx.wrapping.feed import describe
 from pcx.wrapping.model import Wrapped
@@ -56,8 +57,7 @@ def build(target: str) -> nn.Module:
     args, kwargs = _arguments(bracket + tail or "()", target)
     if not (source and name.isidentifier()):
         raise PcxError(f"Write the model as {_FORM}, not {target!r}.")
-    with _importable(Path.cwd()), torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(0)
+    with _importable(Path.cwd()), seeded(0):
         with _blamed(f"Cannot import {head}", "Run pcx in its folder, or give its file's path."):
             if source.endswith(".py"):
                 factory = UserFile.read(source, name).load()

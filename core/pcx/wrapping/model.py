@@ -51,13 +51,10 @@ class Wrapped(Model):
         return scores
 
     def signals(self, points: Tensor, needs: Set[str]) -> dict[str, Any]:
-        expected = 3 + self.card.extra_channels
-        if points.ndim != 3 or points.shape[2] != expected:
-            shape = tuple(points.shape)
-            raise PcxError(f"The model's input must be shaped (B, N, {expected}), not {shape}.")
+        self.check_shape(points)
         if self._options.axes:
             points = in_axes(points, self._options.axes)
-        if expected < self.plan.feed.channels:
+        if points.shape[2] < self.plan.feed.channels:
             points = filled(points, self.plan.feed.channels, self._options.extra)
         return Reading(self.plan, points, needs).signals(self._masks)
 

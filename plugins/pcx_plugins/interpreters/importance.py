@@ -9,6 +9,7 @@ from pydantic import NonNegativeInt, PositiveInt
 from torch import Tensor
 
 import pcx
+from pcx_plugins.geometry.chamfer import chamfer
 from pcx_plugins.interpreters.attribution.passes import differentiating, gradient, log_odds
 from pcx_plugins.interpreters.feature_maps import (
     Feature,
@@ -17,7 +18,6 @@ from pcx_plugins.interpreters.feature_maps import (
     one_layer,
     pooled_features,
 )
-from pcx_plugins.models.autoencoder.chamfer import chamfer
 
 SAMPLE = 64
 _RIDGE = 1.0

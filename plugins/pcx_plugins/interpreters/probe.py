@@ -13,9 +13,9 @@ from torch import Tensor
 import pcx
 from pcx import ops
 from pcx.figures import Chart, Clouds, Series, Table, View
+from pcx_plugins.geometry.nearest import nearest_rows
 from pcx_plugins.interpreters.feature_maps import Feature
 from pcx_plugins.interpreters.importance import FeatureOptions, chosen_features
-from pcx_plugins.models.autoencoder.nearest import nearest_rows
 
 _NEAR = 0.2
 _OBJECTS_DRAWN = 3

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 import pcx
 from pcx.figures import Chart, Clouds, Series, Table, View
-from pcx_plugins.models.autoencoder.chamfer import chamfer, squared_gaps
+from pcx_plugins.geometry.chamfer import chamfer, squared_gaps
 
 _WORST_SHOWN = 8
 _MEANINGS = {

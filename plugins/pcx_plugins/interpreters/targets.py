@@ -25,7 +25,7 @@ class Target:
             raise pcx.unknown("target", self.choice, ["predicted", "label", *names])
 
     def __str__(self) -> str:
-        own = {"predicted": "the object's predicted class", "label": "the object's own class"}
+        own = {"predicted": "the predicted class", "label": "the true class"}
         return own.get(self.choice, f"the class {self.choice}")
 
     def of(self, scores: Tensor, batch: pcx.Batch) -> Tensor:

@@ -8,6 +8,7 @@ from torch import Tensor
 
 import pcx
 from pcx.figures import Chart, Clouds, Series, Table, View
+from pcx_plugins.geometry.chamfer import chamfer
 from pcx_plugins.interpreters.codes import (
     Codes,
     decoded,
@@ -18,7 +19,6 @@ from pcx_plugins.interpreters.codes import (
     variable_name,
 )
 from pcx_plugins.interpreters.feature_maps import checked, feature_views, pooled_features
-from pcx_plugins.models.autoencoder.chamfer import chamfer
 
 _SIMILAR, _DIFFERENT = 0.25, 0.98
 _LOOKALIKES = 8

@@ -7,6 +7,7 @@ from torch import Tensor
 
 import pcx
 from pcx.figures import Clouds, Table, View
+from pcx_plugins.geometry.chamfer import chamfer
 from pcx_plugins.interpreters.codes import (
     Codes,
     decoded,
@@ -17,7 +18,6 @@ from pcx_plugins.interpreters.codes import (
 )
 from pcx_plugins.interpreters.feature_maps import checked
 from pcx_plugins.interpreters.importance import Ablation
-from pcx_plugins.models.autoencoder.chamfer import chamfer
 
 _PERCENTILES = (2, 98)
 

@@ -41,11 +41,6 @@ def sample_statement(run: pcx.Run, count: int, option: str) -> str:
     return f"a seeded sample of {count:,} of the {len(run.data):,} objects ({option})"
 
 
-def target_statement(target: Target) -> str:
-    chosen = {"predicted": "the predicted class", "label": "the true class"}
-    return chosen.get(target.choice, f"the class {target.choice}")
-
-
 class Explanation:
     title: ClassVar[str]
     quantity: ClassVar[str]
@@ -131,7 +126,7 @@ class ClassExplanation(Explanation):
         run.progress(self.title, total, total)
         sample = sample_statement(run, total, "the option `objects`")
         return self._result(
-            f"It explains {sample} for {target_statement(self.target)}{self.scope}.",
+            f"It explains {sample} for {self.target}{self.scope}.",
             [f"for {name}" for name in class_names(run)[self.rows["target"]]],
         )
 

@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 
 import pcx
 from pcx.figures import Chart, Figure, Series, Table
+from pcx_plugins.geometry.chamfer import chamfer
 from pcx_plugins.interpreters.clustering.hierarchy import NOISE, Integers
 from pcx_plugins.interpreters.clustering.loss_filter import LossFilter
 from pcx_plugins.interpreters.clustering.partition import (
@@ -18,7 +19,6 @@ from pcx_plugins.interpreters.clustering.partition import (
     principal_components,
 )
 from pcx_plugins.interpreters.clustering.summary import FILTERED, Summary, cluster_name
-from pcx_plugins.models.autoencoder.chamfer import chamfer
 
 _MOST_OBJECTS = 1_000_000
 _OBJECTS_IN_MAP = 5000

@@ -69,7 +69,8 @@ def _best_count(tree: Hierarchy, codes: Floats, random: np.random.Generator) -> 
     """
     most = tree.count(max(FEWEST_MEMBERS, round(_SMALLEST_SHARE * len(codes))))
     sample, scores = random.permutation(len(codes))[:_SCORED], {1: 0.0}
-    for count in {tree.count(tree.smallest(k)) for k in range(2, min(most, _MOST_CLUSTERS) + 1)}:
+    counts = range(2, min(most, _MOST_CLUSTERS) + 1)
+    for count in {tree.count(tree.smallest(k)) for k in counts} & set(counts):
         labels = tree.labels(count)
         quality = np.nan_to_num(silhouettes(codes[sample], labels[sample], random)).mean()
         sizes = np.bincount(labels[labels != NOISE])

@@ -10,11 +10,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 from torch import Tensor
 
 import pcx
-from pcx_plugins.interpreters.attribution.explanation import (
-    SAMPLE,
-    sample_statement,
-    target_statement,
-)
+from pcx_plugins.interpreters.attribution.explanation import SAMPLE, sample_statement
 from pcx_plugins.interpreters.attribution.passes import pass_size
 from pcx_plugins.interpreters.faithfulness.checks import jittered, randomized, rank_correlation
 from pcx_plugins.interpreters.faithfulness.curves import (
@@ -73,7 +69,7 @@ class Faithfulness:
             insertion[name], deletion[name] = rising, falling[:, ::-1]
         run.progress("Deletion and insertion", len(maps), len(maps))
         sample = sample_statement(run, len(self.objects), "faithfulness.objects")
-        remarks = [f"It is measured on {sample}, for {target_statement(self.target)}."]
+        remarks = [f"It is measured on {sample}, for {self.target}."]
         if passed_over:
             remarks.append(f"Not ranked, for other objects or classes: {pcx.listing(passed_over)}.")
         return Evidence(self.objects, deletion, insertion, independent, stable).result(remarks)

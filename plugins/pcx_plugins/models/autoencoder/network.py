@@ -9,7 +9,7 @@ from pydantic import Field
 from torch import Tensor
 
 import pcx
-from pcx_plugins.models.autoencoder.chamfer import chamfer
+from pcx_plugins.geometry.chamfer import chamfer
 from pcx_plugins.models.autoencoder.layers import Decoder, Encoder
 
 _POINTS = 2048
@@ -76,8 +76,7 @@ class Autoencoder(pcx.Trainable):
 
     def encode(self, points: Tensor) -> Tensor:
         """(B, N, 3) points → (B, L) codes."""
-        if points.ndim != 3 or points.shape[2] != 3:
-            raise pcx.PcxError(f"Points must be shaped (B, N, 3), not {tuple(points.shape)}.")
+        self.check_shape(points)
         return self.encoder.pooled(points).tanh()
 
     def decode(self, latent: Tensor) -> Tensor:

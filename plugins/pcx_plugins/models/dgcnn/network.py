@@ -55,8 +55,7 @@ class Dgcnn(pcx.Trainable):
 
     def forward(self, points: Tensor) -> Tensor:
         """(B, N, 3) points → the internal branch's scores, or the external's if it is alone."""
-        if points.ndim != 3 or points.shape[2] != 3:
-            raise pcx.PcxError(f"Points must be shaped (B, N, 3), not {tuple(points.shape)}.")
+        self.check_shape(points)
         # Training needs the whole batch for its statistics.
         size = len(points) if self.training else pcx.clouds_per_pass(points.shape[1], points.device)
         return torch.cat([self.signals(some, {"scores"})["scores"] for some in points.split(size)])

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 from pcx import ops
-from pcx_plugins.models.autoencoder.ordering import Floats, Integers, along_axis
+from pcx_plugins.geometry.ordering import Floats, Integers, along_axis
 
 LANES = ops.simd.LANES
 load, store, broadcast = ops.simd.load, ops.simd.store, ops.simd.broadcast

@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from pcx_plugins.models.autoencoder.nearest import nearest_rows
+from pcx_plugins.geometry.nearest import nearest_rows
 
 
 def chamfer(first: Tensor, second: Tensor) -> Tensor:

@@ -1,0 +1,1 @@
+"""Distances between clouds, which the autoencoder and several interpreters share."""

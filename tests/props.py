@@ -1,0 +1,40 @@
+"""The files and variables that the manual's pages take for granted, in the current folder."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import torch
+
+import pcx
+import pointnets
+from file_writers import las, off, write
+
+
+def modelnet40():
+    for name in range(40):
+        write(f"ModelNet40/class{name}/test/object.off", off())
+
+
+def data():
+    las("scan.laz")
+    modelnet40()
+    return {}
+
+
+def your_model():
+    modelnet40()
+    shutil.copy(pointnets.__file__, "pointnet.py")
+    net = pointnets.PointNet().eval()
+    torch.save(net.state_dict(), "best.pth")
+    return {"net": net, "names": [f"class{n}" for n in range(40)], "points": torch.randn(2, 64, 3)}
+
+
+def autoencoder():
+    Path("designs").mkdir()
+    for number, cloud in enumerate(pcx.load_data("cars", limit=20, points=256).clouds):
+        np.save(f"designs/{number}.npy", cloud)
+    return {}
+
+
+PROPS = {"data.md": data, "your-model.md": your_model, "autoencoder.md": autoencoder}
