@@ -6,6 +6,7 @@ The files are in the page cache. A reader's figure is the best of three runs, an
 """
 
 import shutil
+import subprocess
 import sys
 import timeit
 from functools import partial
@@ -125,5 +126,8 @@ def meshes(folder):
 if __name__ == "__main__":
     steps = {step.__name__: step for step in (make, readers, scans, meshes)}
     (root := Path(sys.argv[1])).mkdir(parents=True, exist_ok=True)
-    for name in sys.argv[2:] or steps:
+    for name in sys.argv[2:]:
         steps[name](root)
+    # A process starts with its parent's peak memory, so each step gets a parent of its own.
+    for name in [] if sys.argv[2:] else steps:
+        subprocess.run([sys.executable, __file__, root, name], check=True)

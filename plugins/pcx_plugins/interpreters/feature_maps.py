@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import torch
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
 import pcx
@@ -55,13 +55,20 @@ def feature_views(
     """A view of these objects for each feature, from a further pass."""
     if not features:
         return []
-    rows, points = pcx.Rows(), run.points(objects)
+    rows = pcx.Rows()
     for trace in run.traces(objects, {"features"}):
         rows.add(maps=torch.stack([trace.features[f.layer][..., f.channel] for f in features], 1))
+    return views_of_maps(run.points(objects), rows["maps"], features, names)
+
+
+def views_of_maps(
+    points: Tensor, maps: NDArray[Any], features: Sequence[Feature], names: Sequence[str] = ()
+) -> list[View]:
+    """From (objects, features, N) activations."""
     return [
-        feature_view(feature, points, maps, name, (f"maximum {m:.3g}" for m in maps.max(1)))
-        for feature, name, maps in zip(
-            features, names or [""] * len(features), rows["maps"].swapaxes(0, 1), strict=True
+        feature_view(feature, points, own, name, (f"maximum {m:.3g}" for m in own.max(1)))
+        for feature, name, own in zip(
+            features, names or [""] * len(features), maps.swapaxes(0, 1), strict=True
         )
     ]
 

@@ -4,7 +4,7 @@ import numpy as np
 
 import pcx
 from pcx.figures import Clouds, Table, View
-from pcx_plugins.interpreters.feature_maps import feature_views
+from pcx_plugins.interpreters.feature_maps import views_of_maps
 from pcx_plugins.interpreters.importance import FeatureOptions, chosen_features
 
 _OBJECTS_IN_MAP = 500
@@ -15,22 +15,24 @@ class Projection:
     """Any feature of any layer as colour and marker size, with its maximum marked."""
 
     needs = frozenset({"features"})
-    merges = ("rows",)
+    merges = ("rows", "drawn")
     Options = FeatureOptions
 
     def __init__(self, options: FeatureOptions, run: pcx.Run) -> None:
         self.run, self.rows, self.features = run, pcx.Rows(), chosen_features(run, options)
         self.layer, self.channels = self.features[0].layer, [f.channel for f in self.features]
-        self.named = bool(options.features)
+        self.named, self.drawn = bool(options.features), pcx.Rows()
 
     def update(self, trace: pcx.Trace) -> None:
-        maxima, rows = trace.features[self.layer][..., self.channels].max(1)
+        maps = trace.features[self.layer].mT[:, self.channels]
+        self.drawn.add(maps=maps[np.flatnonzero(np.isin(trace.batch.indices, self.run.examples))])
+        maxima, rows = maps.contiguous().max(2)
         places = trace.batch.points.gather(1, rows[..., None].expand(-1, -1, 3))
         self.rows.add(maximum=maxima, maximum_point=rows, maximum_place=places)
 
     def result(self) -> pcx.Result:
         shown, names = self.run.examples, [str(feature) for feature in self.features]
-        views = feature_views(self.run, shown, self.features)
+        views = views_of_maps(self.run.points(shown), self.drawn["maps"], self.features)
         maxima, places = self.rows["maximum"], self.rows["maximum_place"].astype(np.float64)
         middle = np.median(places, axis=0)
         size = np.ptp(views[0].points, axis=1).max(1).mean()

@@ -103,4 +103,4 @@ def _plotly() -> bytes:
 
 
 def _deflate(content: bytes | bytearray) -> str:
-    return base64.b64encode(zlib.compress(content, 3)).decode()
+    return base64.b64encode(zlib.compress(content, 1)).decode()
