@@ -28,6 +28,7 @@ def test_accuracies_worked_out_on_paper():
     assert (metrics["accuracy"], metrics["accuracy.partial"]) == (1, 0.5)
     assert metrics["accuracy.noisy"] == 0.75
     assert "eca.noisy" not in metrics
+    assert "confidence.partial" not in metrics  # All objects fare alike, so ρ is undefined.
 
 
 @pytest.mark.parametrize("share", [0.1, 0.5, 0.9])

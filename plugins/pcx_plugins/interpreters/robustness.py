@@ -63,9 +63,10 @@ class Robustness:
         for kind, hits in correct.items():
             metrics[f"accuracy.{kind}"] = hits.mean()
             meanings[f"accuracy.{kind}"] = f"mean over the levels, on {kind} clouds"
-            for name in _PREDICTORS.keys() & rows.keys() if whole.sum() > 1 else ():
+            staying = hits[whole].mean(1)
+            for name in _PREDICTORS.keys() & rows.keys() if len(set(staying)) > 1 else ():
                 key = f"{name}.{kind}"
-                metrics[key] = rank_correlation(rows[name][whole], hits[whole].mean(1))
+                metrics[key] = rank_correlation(rows[name][whole], staying)
                 meanings[key] = f"ρ of {_PREDICTORS[name]} with a correct object's staying correct"
         sample = sample_statement(self.run, len(self.objects), "robustness.objects")
         finding = (
