@@ -11,7 +11,7 @@ import sys
 import tempfile
 import time
 
-from measure import PCX, WARM_HEAP, in_child, megabytes, row, table, whole_process
+from measure import PCX, WARM_HEAP, in_child, median_seconds, megabytes, row, table, whole_process
 
 FOUR = ["accuracy", "entropy", "cam", "eca"]
 SHARING_A_PASS = [*FOUR, "critical-points", "feature-norm", "feature-distance", "decomposition"]
@@ -75,9 +75,8 @@ def ours(folder, case):
     model = pcx.load_model(model_of(name), weights=f"{folder}/{model_of(name)}")
     data = pcx.load_data(f"{folder}/{model_of(name)}-{count}.npz")
     pcx.interpret(model, data.take(range(min(len(data), 24))), interpreters(name))
-    started = time.perf_counter()
-    pcx.interpret(model, data, interpreters(name))
-    return {"seconds": time.perf_counter() - started, "megabytes": megabytes()}
+    seconds = median_seconds(lambda: pcx.interpret(model, data, interpreters(name)), 1, warm_ups=0)
+    return {"seconds": seconds, "megabytes": megabytes()}
 
 
 def textbook_job(folder, name, count):

@@ -58,7 +58,6 @@ def whole_process(command, folder=None, **environment):
 
 def in_child(script, *arguments, warm_heap=False):
     """In the parent: run `script` with the arguments, and return what it reported."""
-    environment = os.environ | (WARM_HEAP if warm_heap else {})
     command = [sys.executable, script, *map(str, arguments)]
-    output = subprocess.run(command, env=environment, check=True, stdout=subprocess.PIPE).stdout
+    *_, output = whole_process(command, **WARM_HEAP if warm_heap else {})
     return json.loads(output.splitlines()[-1])

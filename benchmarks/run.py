@@ -9,11 +9,12 @@ import sys
 import tempfile
 from pathlib import Path
 
+from measure import PCX, whole_process
+
 
 def main(scratch):
     results = ["run", "--interpreter=eca", "--interpreter=cam", "--set=shapes.test=247"]
-    command = [sys.executable, "-m", "pcx", *results, f"--out={scratch}/results"]
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+    whole_process([*PCX, *results, f"--out={scratch}/results"])
     for script, *arguments in (
         ["dgcnn.py"],
         ["commands.py"],

@@ -48,3 +48,9 @@ def scramble_norms(model):
 def figure(result, title):
     (found,) = (figure for figure in result.figures if figure.title == title)
     return found
+
+
+def bundled(kind):
+    """pcx's own parts of a kind, by name, whatever else is installed."""
+    parts = pcx.Registry().parts(kind)
+    return {part.name: part for part in parts if part.distribution == "pcx-interpret"}

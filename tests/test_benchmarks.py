@@ -3,21 +3,16 @@
 import dgcnn
 import interpreters
 import kernels
-import pcx
 import textbook_interpreters
-
-
-def bundled(kind):
-    parts = pcx.Registry().parts(kind)
-    return {part.name for part in parts if part.distribution == "pcx-interpret"}
+from helpers import bundled
 
 
 def test_every_interpreter_has_a_row_and_a_peer():
     timed = {case.partition(":")[0] for case in interpreters.CASES}
-    assert bundled("interpreter") <= timed
+    assert bundled("interpreter").keys() <= timed
     assert {name.replace("-", "_") for name in timed} <= vars(textbook_interpreters).keys()
 
 
 def test_every_kernel_has_a_row():
     linear = {(dgcnn.BASE | case)["kernel"] for case in dgcnn.SPEED_CASES.values()}
-    assert bundled("kernel") <= linear | set(kernels.KERNELS)
+    assert bundled("kernel").keys() <= linear | set(kernels.KERNELS)

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 import pcx
+from helpers import bundled
 
 BRIEF = {
     "saliency": {"rounds": 2},
@@ -27,13 +28,12 @@ def test_a_device_gives_what_the_cpu_does():
 
 
 def interpreters_agree(device):
-    registry = pcx.Registry()
-    bundled = [p for p in registry.parts("interpreter") if p.distribution == "pcx-interpret"]
-    unused = {part.name for part in bundled}
+    parts = bundled("interpreter")
+    unused = set(parts)
     for name, source in (("dgcnn", "shapes"), ("autoencoder", "cars")):
         models = [pcx.load_model(name, device=where) for where in ("cpu", device)]
         served = models[0].offers | {"labels", "parts"}
-        names = [part.name for part in bundled if part.load().needs <= served]
+        names = [part.name for part in parts.values() if part.load().needs <= served]
         names = [one for one in names if (one, name) != ("occupancy", "dgcnn")]
         unused -= set(names)
         data = pcx.load_data(source, limit=4, points=64)
@@ -49,9 +49,8 @@ def interpreters_agree(device):
 
 
 def training_agrees(device):
-    kernels = [p.name for p in pcx.Registry().parts("kernel") if p.distribution == "pcx-interpret"]
     runs = [("autoencoder", "cars", "quick", None)]
-    runs += [("dgcnn", "shapes", "tiny", kernel) for kernel in kernels]
+    runs += [("dgcnn", "shapes", "tiny", kernel) for kernel in bundled("kernel")]
     for model, data, preset, kernel in runs:
         options = {"train": {"learning_rate": 1e-5}, model: {"dropout": 0} if kernel else {}}
         brief = {"preset": preset, "limit": 8, "points": 96, "epochs": 2, "options": options}

@@ -73,6 +73,10 @@ class Batch:
         """What the model takes: the points, then any extra channels."""
         return self.points if self.extras is None else torch.cat([self.points, self.extras], dim=2)
 
+    def rows_of(self, objects: ArrayLike) -> NDArray[np.int64]:
+        """The rows that hold any of the objects at these positions of the data set."""
+        return np.flatnonzero(np.isin(self.indices, objects))
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Dataset:

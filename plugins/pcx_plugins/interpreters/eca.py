@@ -44,7 +44,7 @@ class Eca:
         self._keep(trace, self.run.examples)
 
     def _keep(self, trace: pcx.Trace, objects: NDArray[np.int64]) -> None:
-        if len(rows := np.flatnonzero(np.isin(trace.batch.indices, objects))):
+        if len(rows := trace.batch.rows_of(objects)):
             classes = point_classes(trace.point_scores[rows]).short()
             self.drawn.add(objects=trace.batch.indices[rows], classes=classes)
 

@@ -25,7 +25,7 @@ class Projection:
 
     def update(self, trace: pcx.Trace) -> None:
         maps = trace.features[self.layer].mT[:, self.channels]
-        self.drawn.add(maps=maps[np.flatnonzero(np.isin(trace.batch.indices, self.run.examples))])
+        self.drawn.add(maps=maps[trace.batch.rows_of(self.run.examples)])
         maxima, rows = maps.contiguous().max(2)
         places = trace.batch.points.gather(1, rows[..., None].expand(-1, -1, 3))
         self.rows.add(maximum=maxima, maximum_point=rows, maximum_place=places)

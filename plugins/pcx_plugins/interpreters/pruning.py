@@ -69,7 +69,7 @@ class Pruning:
         }
 
     def update(self, trace: pcx.Trace) -> None:
-        if chosen := np.flatnonzero(np.isin(trace.batch.indices, self.objects)).tolist():
+        if chosen := trace.batch.rows_of(self.objects).tolist():
             self.rows.add(predicted=trace.scores.argmax(1)[chosen])
             for layer in self.sizes:
                 entropy = filter_statistics(trace.features[layer]).entropy

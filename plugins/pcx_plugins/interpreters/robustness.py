@@ -64,7 +64,9 @@ class Robustness:
             metrics[f"accuracy.{kind}"] = hits.mean()
             meanings[f"accuracy.{kind}"] = f"mean over the levels, on {kind} clouds"
             staying = hits[whole].mean(1)
-            for name in _PREDICTORS.keys() & rows.keys() if len(set(staying)) > 1 else ():
+            if len(set(staying)) < 2:  # A correlation is undefined.
+                continue
+            for name in _PREDICTORS.keys() & rows.keys():
                 key = f"{name}.{kind}"
                 metrics[key] = rank_correlation(rows[name][whole], staying)
                 meanings[key] = f"ρ of {_PREDICTORS[name]} with a correct object's staying correct"
@@ -102,9 +104,8 @@ class Robustness:
                 spoilt = (self._spoilt(batch.inputs, kind, level, done) for level in levels)
                 classes = torch.stack([scores(run, some).argmax(1) for some in spoilt], dim=1)
                 rows.add(**{f"predicted.{kind}": classes})
-            run.progress(
-                "Partial and noisy clouds", done := done + len(batch.ids), len(self.objects)
-            )
+            done += len(batch.ids)
+            run.progress("Partial and noisy clouds", done, len(self.objects))
         return rows
 
     def _chart(self, kind: str, whole: NDArray[Any], hits: NDArray[Any]) -> Chart:

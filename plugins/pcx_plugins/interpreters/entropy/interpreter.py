@@ -46,7 +46,7 @@ class Entropy:
         return {layer: LayerTally(self.sums[layer]) for layer in self.layers}
 
     def update(self, trace: pcx.Trace) -> None:
-        shown = np.flatnonzero(np.isin(trace.batch.indices, self.run.examples))
+        shown = trace.batch.rows_of(self.run.examples)
         for layer in self.layers:
             statistics = filter_statistics(trace.features[layer], self.options.gamma)
             self.sums.add(**{layer: products(statistics)})
