@@ -1,6 +1,6 @@
 """The DGCNN through the API, beside the textbook network: python benchmarks/dgcnn.py [TABLE...]
 
-Each row changes one thing from the `paper` network with `edge`, 1,024 points and k = 20. The peers
+Each row changes one thing from the `pytorch` preset with `edge`, 1,024 points and k = 20. The peers
 get a warm heap, and pcx runs as it would for a user.
 """
 
@@ -9,7 +9,7 @@ import sys
 
 from measure import in_child, median_seconds, megabytes, row, table
 
-BASE = {"preset": "paper", "kernel": "edge", "points": 1024, "k": 20, "batch": 4, "train": False}
+BASE = {"preset": "pytorch", "kernel": "edge", "points": 1024, "k": 20, "batch": 4, "train": False}
 TRAIN = {"train": True, "batch": 16}
 SPEED_CASES = {
     "inference": {},

@@ -1,6 +1,6 @@
 """Each interpreter beside its textbook form: python benchmarks/interpreters.py [NAME[:OBJECTS]...]
 
-`four` stands for accuracy, entropy, cam and eca together. The classifier is the `paper` DGCNN on
+`four` stands for accuracy, entropy, cam and eca together. The classifier is the `pytorch` DGCNN on
 1,024 points, and the autoencoder has 2,048. The peer gets a warm heap, and through the API also
 `torch.compile` for the DGCNN's passes without a gradient, if that is faster. As a command, it loads
 the same file and writes a Plotly page.
@@ -50,7 +50,7 @@ def write_inputs(folder, *cases):
 
     autoencoder = pcx.train("autoencoder", "cars", epochs=1, limit=32)
     pcx.save_model(autoencoder, f"{folder}/autoencoder")
-    pcx.save_model(pcx.load_model("dgcnn", preset="paper", classes=40), f"{folder}/dgcnn")
+    pcx.save_model(pcx.load_model("dgcnn", preset="pytorch", classes=40), f"{folder}/dgcnn")
     for model, count in {(model_of(name), int(count)) for name, count in map(split, cases)}:
         source, points = ("cars", 2048) if model == "autoencoder" else ("shapes", 1024)
         data = pcx.load_data(source, limit=count, points=points, options={source: {"test": count}})

@@ -1,6 +1,6 @@
 """Kernels that are not linear, beside their textbook form: python benchmarks/kernels.py [KERNEL...]
 
-Both sides run the same kernel in the same `paper` DGCNN on 1,024 points. The textbook side holds
+Both sides run the same kernel in the same `pytorch` DGCNN on 1,024 points. The textbook side holds
 each layer's edges in full, and for its time gets a warm heap, and `torch.compile` if it helps.
 Memory is the peak above that of the loaded program, in a training step on 32 clouds.
 """
@@ -36,7 +36,15 @@ class Normed(nn.Module):
 
 
 OWN = {"distance": distance, "normed": Normed}
-KERNELS = [*OWN, "max-relative", "rsconv", "adaptconv", "kpconv", "vector-attention"]
+KERNELS = [
+    *OWN,
+    "max-relative",
+    "rsconv",
+    "rsconv-plain",
+    "adaptconv",
+    "kpconv",
+    "vector-attention",
+]
 SIDES = ("pcx", "eager", "compiled")
 BATCH = 4
 
@@ -72,7 +80,7 @@ class TextbookConvolution(nn.Module):
 
 def make_work(side, kernel):
     torch.manual_seed(0)
-    model = pcx.load_model(kernel=OWN.get(kernel, kernel), preset="paper", classes=40)
+    model = pcx.load_model(kernel=OWN.get(kernel, kernel), preset="pytorch", classes=40)
     *layers, _ = model.layers
     for name in layers if side != "pcx" else ():
         layer = TextbookConvolution(model.get_submodule(name))

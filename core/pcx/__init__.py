@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from pcx.kernel import Kernel as Kernel
     from pcx.kernel import linear as linear
     from pcx.model import Foreign as Foreign
+    from pcx.model import HeldFilters as HeldFilters
     from pcx.model import Model as Model
     from pcx.model import Preset as Preset
     from pcx.model import Signals as Signals
@@ -60,6 +61,7 @@ _HOMES = {
     "Dataset": "data.dataset",
     "FileClouds": "data.file_clouds",
     "Foreign": "model",
+    "HeldFilters": "model",
     "Kernel": "kernel",
     "Model": "model",
     "ModelCard": "card",

@@ -25,6 +25,8 @@ def trained_kernel(card: ModelCard, path: Path, asked: Any, registry: Registry) 
     expected = card.kernel_signature or signature(_registered(card, path, Registry()))
     if same_signature(expected, signature(chosen)):
         return chosen
+    if asked is None and card.kernel_signature and (renamed := _renamed(card, registry)):
+        return renamed
     if chosen.name != card.kernel:
         raise PcxError(
             f"{path} was trained with the kernel {card.kernel!r}, not {chosen.name!r}. Leave out "
@@ -35,6 +37,15 @@ def trained_kernel(card: ModelCard, path: Path, asked: Any, registry: Registry) 
         f"The {chosen} does not compute what the kernel {card.kernel!r} from {origin} did when "
         f"{path} was trained. Give that code as --kernel, or train new weights with `pcx train`."
     )
+
+
+def _renamed(card: ModelCard, registry: Registry) -> Part | None:
+    """The kernel that its package now offers under another name."""
+    for part in registry.parts("kernel") if card.kernel_distribution else ():
+        is_sibling = part.distribution == card.kernel_distribution
+        if is_sibling and same_signature(card.kernel_signature, signature(part)):
+            return part
+    return None
 
 
 def _registered(card: ModelCard, path: Path, registry: Registry) -> Part:

@@ -68,6 +68,17 @@ class Signals:
         return torch.as_tensor(self._get("reconstruction"))
 
 
+@dataclass(frozen=True)
+class HeldFilters:
+    """Which of a layer's filters are taken out, and what they give instead. Both are (C,)."""
+
+    removed: Tensor
+    values: Tensor
+
+    def applied_to(self, features: Tensor) -> Tensor:
+        return torch.where(self.removed, self.values, features)
+
+
 class Model(nn.Module):
     """A network that can be interpreted."""
 
@@ -104,12 +115,12 @@ class Model(nn.Module):
         return self.get_submodule(layer)
 
     @contextmanager
-    def pruned(self, masks: Mapping[str, Tensor]) -> Iterator[None]:
-        """Inside, each named layer's features are multiplied by its (C,) mask."""
+    def pruned(self, held: Mapping[str, HeldFilters]) -> Iterator[None]:
+        """Inside, some filters of each named layer give a constant in place of their features."""
         with ExitStack() as stack:
-            for layer, mask in masks.items():
+            for layer, filters in held.items():
                 hook = self.layer_module(layer).register_forward_hook
-                stack.enter_context(hook(lambda _, __, out, mask=mask: out * mask))
+                stack.enter_context(hook(lambda _, __, out, own=filters: own.applied_to(out)))
             yield
 
     def check_predictions(self, data: "Dataset", predicted: NDArray[np.int64]) -> None:

@@ -138,6 +138,8 @@ def _trained_model(
         card = card.replace(**named)
     if part.load().default_kernel:
         chosen: Part | None = trained_kernel(card, path, kernel, registry)
+        if kernel is None and chosen:
+            card = card.replace(kernel=chosen.name)
     else:
         chosen = _kernel_part(part, kernel, registry)
     network = _build(part, _adjusted(part, card, options), chosen)

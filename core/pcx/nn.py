@@ -1,5 +1,6 @@
 """Layers for building point networks. All take and give channels-last (B, N, C) tensors."""
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.overrides import has_torch_function
@@ -11,17 +12,18 @@ from pcx.convolution.general import convolve
 from pcx.kernel import Kernel
 from pcx.ops.neighbors import batch_rows
 
-__all__ = ["SLOPE", "PointConvolution", "SharedLayer"]
+__all__ = ["SLOPE", "PointConvolution", "SharedLayer", "TwoLayerEdgeConvolution"]
 
 SLOPE = 0.2
-"""Of every LeakyReLU."""
+"""The layers' default `slope` of LeakyReLU below zero. A slope of 0 makes it a ReLU."""
 
 
 class SharedLayer(nn.Module):
     """A linear map, batch norm and LeakyReLU on each point by itself."""
 
-    def __init__(self, inputs: int, outputs: int) -> None:
+    def __init__(self, inputs: int, outputs: int, slope: float = SLOPE) -> None:
         super().__init__()
+        self.slope = slope
         self.linear = nn.Linear(inputs, outputs, bias=False)
         self.norm = nn.BatchNorm1d(outputs)
 
@@ -30,8 +32,8 @@ class SharedLayer(nn.Module):
         values = ops.pointwise(features, self.linear.weight)
         values = values if offset is None else values + offset
         if has_torch_function([values]):  # As inside a kernel, whose norms pcx must intercept.
-            return F.leaky_relu(self.norm(values.flatten(0, -2)), SLOPE).view_as(values)
-        return ops.point_activation(values, self.norm, SLOPE, scratch=True)
+            return F.leaky_relu(self.norm(values.flatten(0, -2)), self.slope).view_as(values)
+        return ops.point_activation(values, self.norm, self.slope, scratch=True)
 
 
 class PointConvolution(nn.Module):
@@ -39,8 +41,9 @@ class PointConvolution(nn.Module):
 
     maps: Tensor | None
 
-    def __init__(self, kernel: Kernel, inputs: int, outputs: int) -> None:
+    def __init__(self, kernel: Kernel, inputs: int, outputs: int, slope: float = SLOPE) -> None:
         super().__init__()
+        self.slope = slope
         self.kernel = BoundKernel(kernel, inputs, outputs)
         maps, features, width = probe.examine(self.kernel)
         self.register_buffer("maps", maps, persistent=False)
@@ -60,12 +63,34 @@ class PointConvolution(nn.Module):
             points = features if points is None and features.shape[2] == 3 else points
             sources = self.kernel.sources(features, points, centers)
             rows = batch_rows(ops.nearest_neighbors(features, k, centers), features.shape[1])
-            return convolve(self.kernel, sources, rows, self.width, self.linear, self.norm, SLOPE)
+            return convolve(
+                self.kernel, sources, rows, self.width, self.linear, self.norm, self.slope
+            )
         # W h(x_i, x_j) = a_i + b_j: two products per point instead of one per edge.
         weights = self.linear.weight @ self.maps.mT
         if not self.uses_neighbors:
             own = ops.pointwise(features[:, :centers], weights[0])
-            return ops.point_activation(own, self.norm, SLOPE, copies=k, scratch=True)
+            return ops.point_activation(own, self.norm, self.slope, copies=k, scratch=True)
         parts = ops.pointwise(features, weights.flatten(0, 1))
         neighbors = ops.nearest_neighbors(features, k, centers)
-        return ops.edge_activation(parts, neighbors, self.norm, SLOPE)
+        return ops.edge_activation(parts, neighbors, self.norm, self.slope)
+
+
+class TwoLayerEdgeConvolution(nn.Module):
+    """DGCNN's EdgeConv with two shared layers on each edge [x_i, x_i − x_j] before the maximum."""
+
+    def __init__(self, inputs: int, hidden: int, outputs: int, slope: float = SLOPE) -> None:
+        super().__init__()
+        self.slope = slope
+        self.first = SharedLayer(2 * inputs, hidden, slope)
+        self.second = SharedLayer(hidden, outputs, slope)
+
+    def forward(self, features: Tensor, k: int, centers: int | None = None) -> Tensor:
+        """With `centers`, only that many first points get an output, but all can be neighbours."""
+        center, offset = self.first.linear.weight.chunk(2, dim=1)
+        parts = ops.pointwise(features, torch.cat([center + offset, -offset]))
+        neighbors = ops.nearest_neighbors(features, k, centers)
+        weight = self.second.linear.weight
+        return ops.two_edge_layers(
+            parts, neighbors, self.first.norm, weight, self.second.norm, self.slope
+        )

@@ -7,7 +7,7 @@ import scipy.stats
 
 import pcx
 from helpers import figure
-from pcx.comparison.statistics import difference, is_healthy, margin
+from pcx.comparison.statistics import difference, entropy_rise, margin
 
 SMALL = {"out": "study", "seeds": 2, "epochs": 2, "limit": 20, "points": 64, "examples": 3}
 FLAGS = "compare --out study --seeds 2 --epochs 1 --limit 20 --points 64"
@@ -124,8 +124,15 @@ def test_equal_kernels_are_rarely_told_apart():
 
 
 @pytest.mark.parametrize(
-    ("entropy", "healthy"),
-    [([1, 3, 2, 4], True), ([1, 2, 4, 3], False), ([3.9, 3.8, 0, 4], False), ([4, 3, 2, 1], False)],
+    ("rises", "verdict"),
+    [
+        ([0.030, 0.031, 0.029], "higher"),
+        ([-0.030, -0.031, -0.029], "lower"),
+        ([0.001, 0.006, 0.002], "no measurable difference"),
+        ([0.03], "undecided"),
+    ],
 )
-def test_the_health_rule(entropy, healthy):
-    assert is_healthy(entropy) == healthy
+def test_an_entropy_trend_must_stand_clear_of_the_seeds(rises, verdict):
+    entropy = 0.9 + np.outer(rises, [0, 1 / 3, 2 / 3, 1])[..., None] + np.zeros(5)
+    assert entropy_rise(entropy).verdict == verdict
+    assert entropy_rise(entropy).mean == pytest.approx(np.mean(rises))

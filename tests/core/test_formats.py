@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import torch
 
 import pcx
 
@@ -24,3 +25,12 @@ def test_a_checkpoint_still_gives_the_scores_that_it_gave():
     now = pcx.interpret(model, pcx.load_data(clouds.views[0].points, labels=[0, 1]), "accuracy")
     scores = (results["accuracy"].arrays["scores"] for results in (now, then))
     np.testing.assert_allclose(*scores, atol=1e-4)
+
+
+def test_a_checkpoint_finds_its_kernel_under_a_new_name():
+    """Its `rsconv` is today's `rsconv-plain`."""
+    model = pcx.load_model(weights=FORMAT_1 / "rsconv.safetensors")
+    then = np.load(FORMAT_1 / "rsconv-scores.npz")
+    with torch.no_grad():
+        np.testing.assert_allclose(model(torch.tensor(then["points"])), then["scores"], atol=1e-4)
+    assert model.card.kernel == "rsconv-plain"

@@ -9,6 +9,7 @@ import torch
 
 import pcx
 from pcx.data.preparation import prepare
+from pcx.training.augmentation import augmented
 from pcx.training.loop import drawn
 from pcx.training.optimizers import Muon
 from pcx_plugins.models.dgcnn.network import Dgcnn
@@ -167,3 +168,31 @@ def test_the_norms_are_those_of_whole_clouds_after_thinned_training():
         for training in (False, True):
             pooled.append(model.train(training).signals(points, {"latent"})["latent"])
     torch.testing.assert_close(*pooled, rtol=0, atol=0.1)
+
+
+@pytest.mark.parametrize(("up", "axis"), [("y", 1), ("z", 2)])
+def test_turns_keep_heights_and_distances_and_cover_the_circle(up, axis):
+    points = torch.eye(3).expand(200, -1, -1)
+    points = torch.cat([points, -points], dim=1)
+    turned = augmented(points, pcx.Recipe(turn=180), up)
+    torch.testing.assert_close(turned[..., axis], points[..., axis])
+    torch.testing.assert_close(torch.cdist(turned, turned), torch.cdist(points, points))
+    assert torch.linalg.det(turned[:, :3]).min() > 0.99
+    assert turned[:, 0].mean(0).abs().max() < 0.2
+
+
+def test_turns_need_an_up_axis():
+    data = pcx.load_data(torch.randn(10, 30, 3), labels=[0, 1] * 5)
+    with pytest.raises(pcx.PcxError, match="--up y or --up z"):
+        pcx.train("dgcnn", data, preset="paper")
+
+
+def test_a_layer_that_died_is_reported():
+    class Dying(pcx.Registry().find("model", "dgcnn").load()):
+        def initialize(self, data):
+            self.conv4.norm.bias.data[:48] = -100
+
+    model = pcx.train(Dying, "shapes", preset="tiny", epochs=1, limit=20, points=64)
+    (note,) = model.card.notes
+    assert "conv4 died in training: 75%" in note
+    assert model.card.training["history"][0]["dead_share_of_conv4"] == 0.75

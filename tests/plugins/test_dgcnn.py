@@ -61,6 +61,7 @@ def tiny(kernel="edge", **options):
         {},
         {"branches": "internal"},
         {"branches": "external"},
+        {"transform_edge_layers": 1, "rectified_map": False, "pooling": "max_and_mean"},
         {"global_context": True, "input_transform": True, "point_loss": True},
     ],
 )
@@ -73,7 +74,8 @@ def test_every_parameter_is_trained(options):
 
 @pytest.mark.parametrize("context", [False, True])
 def test_only_global_context_lets_a_center_point_see_the_others(context):
-    model, points = tiny("center", global_context=context).eval(), torch.randn(1, 50, 3)
+    model = tiny("center", global_context=context, input_transform=False).eval()
+    points = torch.randn(1, 50, 3)
     moved = torch.cat([points[:, :1], 3 * points[:, 1:]], dim=1)
     before, after = (
         model.signals(p, {"point_scores"})["point_scores"][0, 0] for p in (points, moved)
@@ -102,7 +104,8 @@ def test_real_modelnet_has_the_assumed_classes_and_is_refused_by_the_demonstrati
         pcx.interpret(demo, data, "eca")
 
 
-def test_thinning_changes_nothing_in_the_first_layer(demo, shapes):
+def test_thinning_changes_nothing_in_the_first_layer(shapes):
+    demo = tiny(input_transform=False).eval()
     points = shapes.batch([0, 9]).points
     with torch.no_grad():
         whole = demo.signals(points, {"features"})["features"]
@@ -112,3 +115,58 @@ def test_thinning_changes_nothing_in_the_first_layer(demo, shapes):
     torch.testing.assert_close(thinned["conv1"], whole["conv1"][:, :100])
     assert {maps.shape[1] for maps in thinned.values()} == {100}
     torch.testing.assert_close(again, whole)
+
+
+def plain_paper_network(model, points):
+    """The TensorFlow DGCNN with every edge held, on the model's own weights."""
+
+    def shared(layer, x):
+        return layer.norm(layer.linear(x).flatten(0, -2)).relu().view(*x.shape[:-1], -1)
+
+    def edges(x):
+        rows = torch.cdist(x, x).topk(model.options.k, largest=False).indices
+        x_j = x[torch.arange(len(x))[:, None, None], rows]
+        return torch.cat([x[:, :, None].expand_as(x_j), x[:, :, None] - x_j], dim=-1)
+
+    def dense(branch, x):
+        for linear, norm, *_ in branch.hidden:
+            x = norm(linear(x)).relu()
+        return branch.scores(x)
+
+    transform = model.transform
+    x = shared(transform.edges.second, shared(transform.edges.first, edges(points))).amax(2)
+    matrix = dense(transform.matrix, shared(transform.points[0], x).amax(1)).view(-1, 3, 3)
+    x, outputs = points @ (torch.eye(3) + matrix), []
+    for layer in (model.conv1, model.conv2, model.conv3, model.conv4):
+        outputs.append(x := shared(layer, edges(x)).amax(2))
+    x = shared(model.conv5, torch.cat(outputs, dim=-1))
+    class_map = shared(model.external.scores, shared(model.external.first, x))
+    return dense(model.internal, x.amax(1)), class_map
+
+
+@pytest.mark.parametrize("training", [False, True])
+def test_the_papers_form_is_the_plain_network(training):
+    model, points = tiny(dropout=0).train(training), torch.randn(6, 40, 3)
+    torch.nn.init.normal_(model.transform.matrix.scores.weight, std=0.02)
+    signals = model.signals(points, {"scores", "point_scores"})
+    scores, class_map = plain_paper_network(model, points)
+    torch.testing.assert_close(signals["scores"], scores, atol=2e-3, rtol=0)
+    torch.testing.assert_close(signals["point_scores"], class_map, atol=2e-3, rtol=0)
+    assert class_map.min() == 0 < class_map.max()
+
+
+def test_the_paper_preset_is_the_tensorflow_network():
+    paper, pytorch = (pcx.load_model(preset=name, classes=40) for name in ("paper", "pytorch"))
+    assert list(paper.layers.values()) == [64, 64, 64, 128, 1024]
+    matrices = [tuple(w.shape) for w in paper.transform.parameters() if w.ndim == 2]
+    assert matrices == [(64, 6), (128, 64), (1024, 128), (512, 1024), (256, 512), (9, 256)]
+    assert list(pytorch.layers.values()) == [64, 64, 128, 256, 1024]
+    assert pytorch.transform is None
+
+
+@pytest.mark.parametrize("kernel", ["center", "neighbor", "edge", "full"])
+def test_the_demonstration_weights_come_from_the_tiny_preset_as_it_is(kernel):
+    shipped, fresh = pcx.load_model(kernel=kernel), tiny(kernel)
+    assert shipped.card.options == fresh.card.options
+    assert pcx.Recipe(**shipped.card.training["recipe"]) == fresh.presets["tiny"].recipe
+    assert not [key for key in shipped.card.training["history"][-1] if key.startswith("dead")]

@@ -69,3 +69,12 @@ def test_the_papers_gamma_is_steadier_over_point_counts(demo, shapes):
     assert adaptive.x.tolist() == [256, 512, 768, 1024]
     np.testing.assert_allclose(constant.y, 0.15 * adaptive.y * np.log(adaptive.x))
     assert np.ptp(adaptive.y) < np.ptp(constant.y) / 4
+
+
+def test_the_four_kinds_of_filter_are_chosen_by_mean_and_deviation():
+    maps = torch.tensor([[0, 0, 0, 0.1], [5, 5, 9, 1], [0, 0, 0, 6], [5, 5, 5, 5.1], [0, 0, 0, 0]])
+    model = Scripted(features={"layer": maps.T[None]})
+    options = {"entropy": {"thinning": ()}}
+    result = pcx.interpret(model, numbered_clouds(1, 4), "entropy", options=options)["entropy"]
+    views = figure(result, "Fully and partly activated filters of layer").views
+    assert [view.values[0].tolist() for view in views] == maps[[3, 2, 1, 0]].tolist()

@@ -72,3 +72,11 @@ def test_cam(target, classes):
 def test_an_unknown_target():
     with pytest.raises(pcx.PcxError, match="Did you mean 'sofa'"):
         run("cam", target="sofas")
+
+
+def test_a_point_that_favours_no_class_votes_for_none():
+    scores = torch.tensor([[[1.0, 0, 0], [0, 0, 0], [0, 0, 0], [0, 0, 0]]])
+    data = numbered_clouds(1, 4, labels=[0], class_names=NAMES)
+    results = pcx.interpret(Scripted(NAMES, point_scores=scores), data, ["eca", "cam"])
+    assert results["eca"].metrics["eca"] == 0.25
+    assert results["cam"].arrays["point_classes"].tolist() == [[0, -1, -1, -1]]

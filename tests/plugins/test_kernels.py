@@ -14,12 +14,23 @@ def max_relative(kernel, weight, x_i, x_j, p_i, p_j):
     return weight @ torch.cat([x_i, (x_j - x_i).max(0).values])
 
 
-def rsconv(kernel, weight, x_i, x_j, p_i, p_j):
+def rsconv_plain(kernel, weight, x_i, x_j, p_i, p_j):
     terms = [
         kernel.mapping(torch.cat([torch.dist(p_i, p)[None], p_i - p, p_i, p])) * kernel.lift(x)
         for x, p in zip(x_j, p_j, strict=True)
     ]
     return weight @ torch.stack(terms).max(0).values.relu()
+
+
+def rsconv(kernel, weight, x_i, x_j, p_i, p_j):
+    def normalized(layer, values):
+        return layer.norm(layer.linear(values)).relu()
+
+    offsets = p_i - p_j
+    relations = torch.cat([offsets.norm(dim=1, keepdim=True), offsets, p_i.expand_as(p_j), p_j], 1)
+    filters = kernel.mapping[1](normalized(kernel.mapping[0], relations))
+    features = normalized(kernel.lift, x_j) if len(x_i) == 3 else x_j
+    return weight @ kernel.norm(filters * features).relu().max(0).values
 
 
 def adaptconv(kernel, weight, x_i, x_j, p_i, p_j):
@@ -49,7 +60,9 @@ def vector_attention(kernel, weight, x_i, x_j, p_i, p_j):
 
 
 @pytest.mark.parametrize("inputs", [3, 20])
-@pytest.mark.parametrize("formula", [max_relative, rsconv, adaptconv, kpconv, vector_attention])
+@pytest.mark.parametrize(
+    "formula", [max_relative, rsconv, rsconv_plain, adaptconv, kpconv, vector_attention]
+)
 @torch.no_grad()
 def test_published_formula(formula, inputs):
     part = pcx.Registry().find("kernel", formula.__name__.replace("_", "-"))

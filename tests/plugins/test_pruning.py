@@ -19,16 +19,18 @@ from networks import Small, clouds
         (lambda: pcx.load_model("dgcnn"), "conv2", "conv2.norm"),
     ],
 )
-def test_a_masked_filter_is_one_whose_norm_gives_zero(make, layer, norm):
+def test_a_held_filter_is_one_whose_norm_gives_that_constant(make, layer, norm):
     net, points = make(), clouds()
     cut = copy.deepcopy(net)
     model, expected = (m if isinstance(m, pcx.Model) else pcx.wrap(m) for m in (net, cut))
     mask = (torch.arange(model.layers[layer]) % 2).float()
     with torch.no_grad():
         whole = model(points)
-        for weight in cut.get_submodule(norm).parameters():
-            weight *= mask
-        with model.pruned({layer: mask}):
+        scale, bias = cut.get_submodule(norm).parameters()
+        constants = torch.rand(len(mask))
+        scale *= mask
+        bias.copy_(torch.where(mask == 0, constants, bias))
+        with model.pruned({layer: pcx.HeldFilters(mask == 0, constants)}):
             torch.testing.assert_close(model(points), expected(points))
         assert not torch.allclose(whole, expected(points))
         assert torch.equal(model(points), whole)
@@ -48,6 +50,9 @@ def test_each_order_removes_the_filters_that_it_names():
     result = pcx.interpret(pcx.wrap(net), data, "pruning", options=options)["pruning"]
     metrics = dict(result.metrics)
     assert 0.6 < metrics.pop("accuracy.random") < 0.9
+    for order in ("low_entropy", "high_entropy", "weight"):  # There is only one layer.
+        assert metrics.pop(f"one_layer.{order}") == metrics[f"accuracy.{order}"]
+    assert 0.6 < metrics.pop("one_layer.random") < 0.9
     assert metrics == {
         "accuracy": 1,
         "accuracy.low_entropy": 0.5,
@@ -56,6 +61,20 @@ def test_each_order_removes_the_filters_that_it_names():
     }
     assert "the highest entropy first keeps the most" in result.findings[0]
     assert "worse than" in result.findings[1]
+
+
+def test_a_removed_filter_keeps_its_mean():
+    """Filter 1 is constant and acts as a bias. At zero it would ruin the network."""
+    net = Small()
+    net.embed, net.head = nn.Sequential(nn.Linear(3, 2), nn.ReLU()), nn.Linear(2, 2, bias=False)
+    net.embed[0].weight.data = torch.tensor([[1.0, 0, 0], [0, 0, 0]])
+    net.embed[0].bias.data = torch.tensor([0.0, 1])
+    net.head.weight.data = torch.tensor([[0.0, 0.5], [1, 0]])
+    points, labels = np.random.default_rng(0).random((10, 16, 3)), np.arange(10) % 2
+    points[..., 0] *= np.where(labels, 1, 0.2)[:, None]
+    model, options = pcx.wrap(net), {"pruning": {"shares": 0.5}}
+    results = pcx.interpret(model, pcx.load_data(points, labels=labels), "pruning", options=options)
+    assert results["pruning"].metrics["accuracy.weight"] == 1
 
 
 def test_it_needs_labels_and_weights():

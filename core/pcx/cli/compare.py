@@ -19,7 +19,7 @@ from pcx.registry import Registry
     help="A name or FILE.py:NAME. Repeat it; a lone one meets edge.  [default: the paper's four]",
 )
 @click.option("--seeds", type=click.IntRange(min=1), default=3, help="Trainings of each kernel.")
-@click.option("--preset", help="[default: tiny on the built-in shapes, and else quick]")
+@click.option("--preset", help="[default: tiny on the built-in shapes, and else study]")
 @click.option("--epochs", type=click.IntRange(min=1), help="[default: the preset's]")
 @data_flags
 @click.option("--out", type=Path, default="pcx-compare", help="For the report and all the runs.")

@@ -51,7 +51,7 @@ def train_command(
         return
     training = network.card.training
     minutes = sum(epoch["seconds"] for epoch in training["history"]) / 60
-    for note in training["notes"]:
+    for note in (*training["notes"], *network.card.notes):
         click.echo(f"Note: {note}")
     click.echo(f"Trained on {training['objects']['train']:,} objects in {minutes:.1f} minutes.")
     if "test" in training:

@@ -80,6 +80,7 @@ def eca_section(summary: Summary) -> Result:
     return summary.result(
         (table, chart, _side_by_side(summary), classes),
         eca=(ECA, "share of points whose own class is their object's"),
+        eca_correct=(on_correct, "the same, over the correctly classified objects"),
     )
 
 
@@ -108,10 +109,16 @@ def entropy_by_layer(run: Results) -> list[float]:
     return list(run["entropy"].metrics.values())
 
 
+def kernel_layers(summary: Summary) -> list[str]:
+    """The network's last layer does not use the kernel."""
+    layers = list(summary.any_run["entropy"].metrics)
+    return layers[:-1] or layers
+
+
 def entropy_section(summary: Summary) -> Result:
     """Table III and Figs. 6 and 7."""
     layers = list(summary.any_run["entropy"].metrics)
-    *_, last = layers[:-1] or layers  # The network's last layer does not use the kernel.
+    *_, last = kernel_layers(summary)
     per_object = {layer: array("entropy", f"{layer}.objects") for layer in layers}
 
     def correlation(run: Results, column: int) -> Any:

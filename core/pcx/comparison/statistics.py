@@ -54,8 +54,9 @@ def difference(ours: ArrayLike, theirs: ArrayLike, comparisons: int = 1) -> Diff
     return Difference(float(by_object.mean()), float(quantile * math.sqrt(variances.sum())))
 
 
-def is_healthy(entropy_by_layer: ArrayLike) -> bool:
-    """The paper's "healthy": entropy rises over the kernel's layers and peaks in the last."""
-    entropy = np.asarray(entropy_by_layer, np.float64)
-    slope = np.dot(np.arange(len(entropy)) - (len(entropy) - 1) / 2, entropy)
-    return bool(slope > 0 and entropy.argmax() == len(entropy) - 1)
+def entropy_rise(entropy: ArrayLike) -> Difference:
+    """How far the least-squares line through (seeds, layers, objects) entropies rises over them."""
+    values = np.asarray(entropy, np.float64)
+    places = np.arange(values.shape[1]) - (values.shape[1] - 1) / 2
+    rises = np.einsum("l,slo->so", places, values) * np.ptp(places) / (places @ places or 1)
+    return difference(rises, np.zeros_like(rises))

@@ -14,7 +14,6 @@ from pcx.comparison.runs import INTERPRETERS, Conditions, Contender, Outcome
 from pcx.devices import resolve_device
 from pcx.errors import PcxError
 from pcx.files import StrPath, check_writable
-from pcx.model_loading import DEFAULT_PRESET
 from pcx.options import Settings, options_of
 from pcx.progress import Progress, silent
 from pcx.registry import Registry
@@ -52,7 +51,7 @@ def compare(
 
     The runs are kept under `out`, and a later call does only those that are missing. A kernel that
     fails is listed in the results' `failures`. `on_estimate` gets the expected seconds.
-    The preset is `tiny` with 512 points on the built-in shapes, and `quick` on other data.
+    The preset is `tiny` with 512 points on the built-in shapes, and `study` on other data.
 
     With `distributed`, all processes of torch's default group make this call and share the runs.
     They must see the same `out`.
@@ -73,7 +72,7 @@ def compare(
     plan = make_plan(
         MODEL,
         registry.find("dataset", BUILT_IN) if data is None else data,
-        preset=preset or DEFAULT_PRESET,
+        preset=preset or "study",
         epochs=epochs,
         limit=limit,
         points=points,

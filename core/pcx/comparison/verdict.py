@@ -1,7 +1,7 @@
 """The overall result (Zhao et al., Table V), with each difference weighed against chance."""
 
-from pcx.comparison.sections import ECA, EXTERNAL, INTERNAL, entropy_by_layer
-from pcx.comparison.statistics import CONFIDENCE, Difference, difference, is_healthy
+from pcx.comparison.sections import ECA, EXTERNAL, INTERNAL, kernel_layers
+from pcx.comparison.statistics import CONFIDENCE, Difference, difference, entropy_rise
 from pcx.comparison.summary import Reading, Summary, array
 from pcx.figures import Table
 from pcx.results import Result
@@ -16,6 +16,12 @@ _SCORES = {
     "external accuracy": _correct("eca"),
     "ECA": array("eca", "eca"),
 }
+_TRENDS = {
+    "higher": "healthy",
+    "lower": "sick",
+    "no measurable difference": "flat",
+    "undecided": "undecided",
+}
 
 
 def verdict_section(summary: Summary, baseline: str) -> Result:
@@ -27,8 +33,9 @@ def verdict_section(summary: Summary, baseline: str) -> Result:
             gaps[kernel][name] = difference(scores[kernel], scores[baseline], len(rivals))
     overall = Table(
         title="Overall",
-        caption=f"{summary.legend} A run is healthy if entropy rises over the kernel's layers "
-        "(by least squares) and peaks in the last of them, and else sick.",
+        caption=f"{summary.legend} The trend is the rise in entropy from the kernel's first layer "
+        "to its last, by least squares. In the paper's words, a kernel is healthy if it clearly "
+        "rises, and sick if it clearly falls. Otherwise it is flat.",
         columns={
             "kernel": summary.kernels,
             "accuracy, %": summary.column(INTERNAL, percent=True),
@@ -45,10 +52,15 @@ def verdict_section(summary: Summary, baseline: str) -> Result:
 
 
 def _trends(summary: Summary) -> list[str]:
-    healthy = summary.over_seeds(lambda run: is_healthy(entropy_by_layer(run)[:-1] or [0]))
-    words = {0: "sick", summary.seeds: "healthy"}
-    counts = [int(runs.sum()) for runs in healthy.values()]
-    return [words.get(count, f"healthy in {count} of {summary.seeds}") for count in counts]
+    layers = kernel_layers(summary)
+    entropies = summary.over_seeds(
+        lambda run: [run["entropy"].arrays[f"{layer}.objects"] for layer in layers]
+    )
+    return [
+        f"{_TRENDS[rise.verdict]} ({rise.mean:+.3f}"
+        + (")" if rise.margin is None else f" ± {rise.margin:.3f})")
+        for rise in map(entropy_rise, entropies.values())
+    ]
 
 
 def _points(gap: Difference) -> str:

@@ -7,6 +7,7 @@ from pcx.compiling import compiled
 from pcx.ops import simd
 from pcx.ops.activation import edge_activation, point_activation
 from pcx.ops.cpu import on_cpu_path, run_tiles
+from pcx.ops.edge_layers import two_edge_layers
 from pcx.ops.neighbors import gather_neighbors, nearest_neighbors
 from pcx.ops.pointwise import pointwise
 from pcx.ops.pooling import max_and_mean
@@ -22,4 +23,5 @@ __all__ = [
     "pointwise",
     "run_tiles",
     "simd",
+    "two_edge_layers",
 ]

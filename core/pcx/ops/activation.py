@@ -70,11 +70,11 @@ def activate(
     slope: float,
 ) -> Tensor:
     """LeakyReLU(norm(values)), given in training the mean and variance of `count` samples."""
-    mean, precision = _statistics(norm, moments, count)
+    mean, precision = norm_statistics(norm, moments, count)
     return F.leaky_relu(torch.addcmul(norm.bias, values - mean, norm.weight * precision), slope)
 
 
-def _statistics(
+def norm_statistics(
     norm: nn.BatchNorm1d, moments: tuple[Tensor, ...] | None, count: int
 ) -> tuple[Tensor, Tensor]:
     """The mean and 1/deviation: the batch's, which `norm` then tracks, or its running ones."""
@@ -144,7 +144,7 @@ class _Compiled(torch.autograd.Function):
         if norm.training:
             first, second = sums.sum(0) / terms
             moments = (pivot + first, (second - first.square()).clamp(min=0))
-        mean, precision = _statistics(norm, moments, clouds * count * k)
+        mean, precision = norm_statistics(norm, moments, clouds * count * k)
         affine = torch.stack([mean, weight * precision, bias])
         out = extremes if in_place else buffer(clouds, count, channels)
         run_tiles(loops.activate, *tiling, extremes, affine, float(slope), out)

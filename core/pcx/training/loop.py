@@ -16,6 +16,7 @@ from pcx.model import Trainable, evaluating
 from pcx.progress import Progress
 from pcx.seeding import mixed, seeded
 from pcx.team import Team
+from pcx.training.augmentation import augmented
 from pcx.training.optimizers import make_optimizer
 from pcx.training.recipe import Recipe
 
@@ -31,19 +32,13 @@ class Objective(nn.Module):
         self.model, self.recipe = model, recipe
 
     def forward(self, batch: Batch, point_share: float = 1) -> Tensor:
-        points, count = _augmented(batch.points, self.recipe), batch.points.shape[1]
+        points = augmented(batch.points, self.recipe, self.model.card.up)
+        count = points.shape[1]
         kept = max(FEWEST_POINTS, round(count * point_share))
         if kept >= count:
             return self.model.loss(points, batch.labels)
         with self.model.thinned(points[:, torch.randperm(count)], kept) as given:
             return self.model.loss(given, batch.labels)
-
-
-def _augmented(points: Tensor, recipe: Recipe) -> Tensor:
-    stretch = torch.empty(len(points), 1, 3).uniform_(1 / recipe.scale, recipe.scale)
-    move = torch.empty(len(points), 1, 3).uniform_(-recipe.shift, recipe.shift)
-    center = points.mean(1, keepdim=True)
-    return (points - center) * stretch.to(points) + (center + move.to(points))
 
 
 def drawn(data: Dataset, balance: float) -> Tensor:

@@ -72,6 +72,11 @@ def make_plan(
     parse(part.load().Options, part.name, {**find_preset(part, preset).options, **own})
     opened = open_data(data, DataRequest(None, recipe.points, seed, progress), settings, registry)
     splits = _splits(opened, recipe, up, limit, seed)
+    if recipe.turn and splits["train"].up is None:
+        raise PcxError(
+            f"The {preset} recipe turns each cloud about its up axis, and {splits['train'].name} "
+            "does not say which that is. Give --up y or --up z, or --set train.turn=0."
+        )
     splits = at_one_count(splits, recipe.points, seed, progress, exact="points" in asked)
     card = _card(part, splits["train"])
     prepared = {name: prepare(split, card, seed=seed) for name, split in splits.items()}

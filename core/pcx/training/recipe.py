@@ -36,6 +36,10 @@ class Recipe(Options):
     """Each axis of a cloud is stretched at random by between 1/scale and scale."""
     shift: NonNegativeFloat = 0.0
     """Each cloud is moved at random by up to this much along each axis."""
+    turn: float = Field(default=0.0, ge=0, le=180)
+    """Each cloud is turned about its up axis at random, by up to this many degrees either way."""
+    jitter: NonNegativeFloat = 0.0
+    """The standard deviation of the Gaussian noise that is added to each coordinate."""
     balance: float = Field(default=0.0, ge=0, le=1)
     """An object is drawn in proportion to its class's size to minus this. 1 evens the classes."""
     target_loss: PositiveFloat | None = None

@@ -20,6 +20,7 @@ from pcx.options import Settings
 from pcx.progress import Progress, silent
 from pcx.registry import Registry
 from pcx.team import Team
+from pcx.training.dead_filters import dead_layer_notes, dead_layers
 from pcx.training.loop import Learner, score
 from pcx.training.plan import Plan, make_plan
 from pcx.training.resume import restore_state, resume_path, save_state
@@ -108,6 +109,8 @@ def fit(
         held_out = score(network, plan.validation, progress) if plan.validation else {}
         entry = {"epoch": epoch + 1, "loss": loss, "seconds": time.perf_counter() - started}
         entry |= {f"validation_{name}": value for name, value in held_out.items()}
+        dead = dead_layers(network, plan.train)
+        entry |= {f"dead_share_of_{layer}": share for layer, share in dead.items()}
         _record(network, history=(history := [*history, entry]))
         if path and team.leads:
             save_state(resume_path(path), network, learner.optimizer)
@@ -115,6 +118,8 @@ def fit(
             on_epoch(entry)
     with plan.model.guard():
         learner.settle_norms(plan.train, seed)
+    notes = dead_layer_notes(dead_layers(network, plan.train))
+    network.card = network.card.replace(notes=(*network.card.notes, *notes))
     network.zero_grad()
     network.eval()
 

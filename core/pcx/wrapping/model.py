@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from pcx.card import ModelCard
 from pcx.data.dataset import Dataset
 from pcx.errors import PcxError
-from pcx.model import Model
+from pcx.model import HeldFilters, Model
 from pcx.wrapping.inputs import filled, in_axes
 from pcx.wrapping.options import WrapOptions, ask
 from pcx.wrapping.plan import Plan
@@ -41,7 +41,7 @@ class Wrapped(Model):
         self.offers = {name for name, signal in found.items() if signal is not None}
         choices = "; ".join(f"{option}: {choice}" for option, choice in plan.choices().items())
         self.description = f"Wrapped, with {choices}."
-        self._masks: Mapping[str, Tensor] = {}
+        self._held: Mapping[str, HeldFilters] = {}
 
     def forward(self, points: Tensor) -> Tensor:
         """(B, N, 3) points, with any extra channels after them → class scores."""
@@ -56,18 +56,18 @@ class Wrapped(Model):
             points = in_axes(points, self._options.axes)
         if points.shape[2] < self.plan.feed.channels:
             points = filled(points, self.plan.feed.channels, self._options.extra)
-        return Reading(self.plan, points, needs).signals(self._masks)
+        return Reading(self.plan, points, needs).signals(self._held)
 
     def layer_module(self, layer: str) -> nn.Module:
         return self.plan.layers[layer].site.module
 
     @contextmanager
-    def pruned(self, masks: Mapping[str, Tensor]) -> Iterator[None]:
-        before, self._masks = self._masks, masks
+    def pruned(self, held: Mapping[str, HeldFilters]) -> Iterator[None]:
+        before, self._held = self._held, held
         try:
             yield
         finally:
-            self._masks = before
+            self._held = before
 
     def check_predictions(self, data: Dataset, predicted: NDArray[np.int64]) -> None:
         if not (self.card.up or self._options.axes):

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from pcx.errors import PcxError, listing
+from pcx.model import HeldFilters
 from pcx.wrapping.capture import Capture
 from pcx.wrapping.feed import describe
 from pcx.wrapping.options import ask
@@ -28,14 +29,14 @@ class Reading:
         self._features: dict[str, Tensor] = {}
         self._vectors: dict[str, Tensor] = {}
 
-    def signals(self, masks: Mapping[str, Tensor]) -> dict[str, Any]:
-        """With the filters of some layers multiplied by their (C,) masks."""
+    def signals(self, held: Mapping[str, HeldFilters]) -> dict[str, Any]:
+        """With the filters of some layers held at constants."""
         plan, visits, vectors = self._plan, self._capture.visits, self._vectors
         places = {"scores": plan.scores.site or plan.scores.key} if plan.scores else {}
         if plan.latent is not None and "latent" in self._needs:
             places["latent"] = plan.latent
-        for name, mask in masks.items():
-            visits.append((plan.layers[name].site, partial(_masked, plan.layers[name], mask)))
+        for name, filters in held.items():
+            visits.append((plan.layers[name].site, partial(_hold, plan.layers[name], filters)))
         for name, layer in self._layers.items():
             visits.append((layer.site, partial(self._read_layer, name)))
         for name, place in places.items():
@@ -84,6 +85,9 @@ class Reading:
         return kept.to(tensor.dtype).repeat(self._copies, 1).view(tensor.shape)
 
 
-def _masked(layer: Layer, mask: Tensor, tensor: Tensor) -> Tensor:
+def _hold(layer: Layer, filters: HeldFilters, tensor: Tensor) -> Tensor:
+    removed, values = (
+        layer.axes.unread(row[None, None], tensor.ndim) for row in (filters.removed, filters.values)
+    )
     # In place, because a network may ignore what its own in-place activation returns.
-    return tensor.mul_(layer.axes.unread(mask[None, None], tensor.ndim))
+    return tensor.copy_(torch.where(removed, values, tensor))

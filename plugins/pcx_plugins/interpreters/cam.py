@@ -12,6 +12,8 @@ from pcx.figures import Clouds, View
 from pcx_plugins.interpreters.by_class import class_names
 from pcx_plugins.interpreters.targets import Target, TargetOptions
 
+NO_VOTE = -1
+
 
 def class_scores(point_scores: Tensor) -> Tensor:
     """Eq. 9: a class's score is the mean of its map."""
@@ -24,18 +26,21 @@ def activation_map(point_scores: Tensor, targets: Tensor) -> Tensor:
 
 
 def point_classes(point_scores: Tensor) -> Tensor:
-    """Eq. 11, which writes max and means argmax."""
-    return point_scores.argmax(2)
+    """Eq. 11, which writes max and means argmax. A point that favours no class has `NO_VOTE`."""
+    best, classes = point_scores.max(2)
+    return classes.masked_fill(best == point_scores.amin(2), NO_VOTE)
 
 
 def classes_view(run: pcx.Run, points: Tensor, classes: Any, captions: Iterable[str] = ()) -> View:
+    names = (*(run.data.class_names or ()), "no vote")
     return View(
         name="Each point's class",
         points=points,
-        values=classes,
+        values=classes % len(names),
         quantity="class",
         scale="categorical",
-        categories=run.data.class_names or (),
+        categories=names,
+        muted=names[-1:],
         captions=tuple(captions),
     )
 
@@ -71,7 +76,7 @@ class Cam:
             points=points,
             values=maps[shown],
             quantity="score",
-            scale="diverging",
+            scale="diverging" if maps.min() < 0 else "sequential",
             captions=tuple(f"{names[targets[i]]}: score {maps[i].mean():.2f}" for i in shown),
         )
         figure = Clouds(

@@ -1,4 +1,4 @@
-"""Critical points (Qi et al. 2017, theorem 2)."""
+"""Critical points (Qi et al. 2017)."""
 
 from collections.abc import Mapping
 

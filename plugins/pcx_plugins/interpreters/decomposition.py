@@ -9,14 +9,13 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 import pcx
-from pcx.figures import Chart, Clouds, Series, View
+from pcx.figures import Chart, Clouds, Series
 from pcx_plugins.interpreters.attribution.contributions import decompose
 from pcx_plugins.interpreters.attribution.explanation import LayerExplanation
 from pcx_plugins.interpreters.by_class import ByClass, class_names
-from pcx_plugins.interpreters.cam import activation_map
+from pcx_plugins.interpreters.cam import NO_VOTE, activation_map, classes_view, point_classes
 
 TOLERANCE = 1e-4
-NO_VOTE = -1
 
 
 def votes(contributions: Tensor) -> tuple[Tensor, Tensor]:
@@ -24,10 +23,8 @@ def votes(contributions: Tensor) -> tuple[Tensor, Tensor]:
 
     Adding one number to all scores changes neither. A point of weight 0 has no vote.
     """
-    best, classes = contributions.max(2)
-    silent = best == contributions.amin(2)
-    weights = (best - contributions.mean(2)).masked_fill(silent, 0)
-    return classes.masked_fill(silent, NO_VOTE), weights
+    classes, weights = point_classes(contributions), contributions.amax(2) - contributions.mean(2)
+    return classes, weights.masked_fill(classes == NO_VOTE, 0)
 
 
 class Decomposition(LayerExplanation):
@@ -120,16 +117,8 @@ class Decomposition(LayerExplanation):
         return shares
 
     def _votes_figure(self) -> Clouds:
-        shown, names = self.run.examples, (*class_names(self.run).tolist(), "no contribution")
-        view = View(
-            name="Each point's class",
-            points=self.run.points(shown),
-            values=self.rows["point_classes"][shown] % len(names),
-            quantity="class",
-            scale="categorical",
-            categories=names,
-            muted=names[-1:],
-        )
+        shown = self.run.examples
+        view = classes_view(self.run, self.run.points(shown), self.rows["point_classes"][shown])
         return Clouds(
             title="The class that each point adds most to",
             caption="The bias, which belongs to no point, is left out.",

@@ -1,4 +1,4 @@
-"""Distance in feature space from one point (Wang et al. 2019, Fig. 4)."""
+"""Distance in feature space from one point (Wang et al. 2019)."""
 
 import torch
 from pydantic import NonNegativeInt

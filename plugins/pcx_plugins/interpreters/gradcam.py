@@ -9,7 +9,7 @@ from pcx_plugins.interpreters.attribution.passes import differentiating, gradien
 
 
 def gradcam(features: Tensor, gradients: Tensor) -> Tensor:
-    """Eqs. 1 and 2: ReLU(A w), where w is the mean over points of ∂score/∂A."""
+    """ReLU(A w), where w is the mean over points of ∂score/∂A."""
     return (features @ gradients.mean(1)[..., None])[..., 0].relu()
 
 

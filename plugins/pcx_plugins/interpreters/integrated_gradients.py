@@ -50,7 +50,7 @@ class IntegratedGradients(ClassExplanation):
         return {"values": shares.sum(2), "coordinates": shares, "rise": rise}
 
     def _integral(self, start: Tensor, end: Tensor, target: Tensor) -> Tensor:
-        """Eq. 1: (x − x′) ∫ ∂score/∂x along the straight path from x′ to x."""
+        """(x − x′) ∫ ∂score/∂x along the straight path from x′ to x."""
         total, size = torch.zeros_like(end), pass_size(end[None])
         for nodes, weights in zip(self.nodes.split(size), self.weights.split(size), strict=True):
             with differentiating(start + nodes[:, None, None] * (end - start)) as path:

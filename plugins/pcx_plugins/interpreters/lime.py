@@ -22,7 +22,7 @@ def random_masks(samples: int, count: int, seed: int) -> Tensor:
 
 
 def surrogate(masks: Tensor, outputs: Tensor) -> tuple[Tensor, Tensor]:
-    """Eq. 2: the weights of the linear model that fits best near the whole cloud, and its R²."""
+    """The weights of the linear model that fits best near the whole cloud, and its R²."""
     masks, outputs = masks.double(), outputs.double()
     nearness = torch.exp(-(((1 - masks.mean(1)) / _KERNEL_WIDTH) ** 2))
     masks, outputs = (part - nearness @ part / nearness.sum() for part in (masks, outputs))

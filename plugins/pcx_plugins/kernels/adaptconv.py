@@ -22,10 +22,10 @@ class AdaptConv(nn.Module):
         return {"own": self.center(x) - other, "other": other}
 
     def forward(self, own: Tensor, other_j: Tensor, p_i: Tensor, p_j: Tensor) -> Tensor:
-        """Eqs. 1 and 2: ⟨g_m(Δf_ij), Δx_ij⟩.
+        """⟨g_m(Δf_ij), Δx_ij⟩.
 
         That is a linear map of the products of g's hidden units with Δx_ij. So the layer's linear
-        map is g's last layer, and its maximum is eq. 3.
+        map is g's last layer.
         """
         hidden = F.leaky_relu(own.unsqueeze(-2) + other_j, SLOPE)
         position = torch.cat([p_i, p_j - p_i], dim=-1)

@@ -22,7 +22,7 @@ def kernel_points() -> Tensor:
 
 
 def influence(offsets: Tensor, anchors: Tensor) -> Tensor:
-    """Eq. 3: max(0, 1 − ‖y − x̃‖/σ), from (..., 3) offsets to (..., K)."""
+    """max(0, 1 − ‖y − x̃‖/σ), from (..., 3) offsets to (..., K)."""
     distances = torch.cdist(offsets.flatten(0, -2), anchors)
     return torch.relu(1 - distances).view(*offsets.shape[:-1], -1)
 
@@ -37,7 +37,7 @@ class KpConv(nn.Module):
         self.register_buffer("anchors", kernel_points(), persistent=False)
 
     def forward(self, x_j: Tensor, p: Tensor, p_j: Tensor) -> Tensor:
-        """Eqs. 1 and 2: Σ_k W_k Σ_j h(y_j, x̃_k) f_j. The layer's linear map holds the W_k."""
+        """Σ_k W_k Σ_j h(y_j, x̃_k) f_j. The layer's linear map holds the W_k."""
         offsets = p_j - p.unsqueeze(-2)
         farthest = offsets.norm(dim=-1, keepdim=True).amax(-2, keepdim=True).clamp(min=1e-6)
         shares = influence(offsets * (_RADIUS / farthest), self.anchors) / x_j.shape[-2]

@@ -20,7 +20,7 @@ class VectorAttention(nn.Module):
     def forward(
         self, query_i: Tensor, key_j: Tensor, value_j: Tensor, p_i: Tensor, p_j: Tensor
     ) -> Tensor:
-        """Eq. 3: Σ_j softmax(γ(φ(x_i) − ψ(x_j) + δ)) ⊙ (α(x_j) + δ), with δ from eq. 4."""
+        """Σ_j softmax(γ(φ(x_i) − ψ(x_j) + δ)) ⊙ (α(x_j) + δ), with δ = θ(p_i − p_j)."""
         delta: Tensor = self.theta(p_i - p_j)
         attention: Tensor = self.gamma(query_i - key_j + delta).softmax(-2)
         return (attention * (value_j + delta)).sum(-2)

@@ -1,4 +1,4 @@
-"""The `entropy` interpreter (Zhao et al., Table III, Figs. 4–7)."""
+"""The `entropy` interpreter (Zhao et al., Table III, Figs. 3–7)."""
 
 from typing import Annotated, Any
 
@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from pydantic import Field, PositiveFloat
 
 import pcx
-from pcx.figures import Chart, Clouds, Series, Table, View
+from pcx.figures import Chart, Series, Table
+from pcx_plugins.interpreters.entropy import examples
 from pcx_plugins.interpreters.entropy.formula import (
     FilterStatistics,
     default_gamma,
@@ -52,20 +53,18 @@ class Entropy:
             self.sums.add(**{layer: products(statistics)})
             self.rows.add(**{layer: statistics.entropy.mean(1)})  # eq. 13
             if len(shown):
-                self._keep_extremes(layer, trace.features[layer], statistics, shown)
+                self._keep_maps(layer, trace.features[layer], statistics, shown)
 
-    def _keep_extremes(
+    def _keep_maps(
         self, layer: str, features: torch.Tensor, statistics: FilterStatistics, shown: NDArray[Any]
     ) -> None:
-        entropy = statistics.entropy[shown]
-        living = entropy.masked_fill(statistics.dead[shown], torch.inf)
-        for end, (values, chosen) in (("highest", entropy.max(1)), ("lowest", living.min(1))):
-            name, pairs = (
-                f"{layer}, {end} entropy",
-                zip(chosen.tolist(), values.nan_to_num(posinf=0).tolist(), strict=True),
-            )
+        statistics = FilterStatistics(*(values[shown] for values in statistics))
+        filters = examples.extreme_filters(layer, statistics)
+        if layer == self.layers[-1]:
+            filters |= examples.typical_filters(statistics)
+        for name, chosen in filters.items():
             self.maps.add(**{name: features[shown, :, chosen]})
-            self.captions.add(**{name: [f"filter {f}: entropy {e:.3f}" for f, e in pairs]})
+            self.captions.add(**{name: examples.captions(chosen, statistics)})
 
     def result(self) -> pcx.Result:
         metrics = {layer: self.rows[layer].mean(dtype=np.float64) for layer in self.layers}
@@ -98,7 +97,7 @@ class Entropy:
             figures=(
                 distribution,
                 self._layer_table(),
-                self._extreme_filters(),
+                *examples.example_figures(self.run, self.layers, self.maps, self.captions),
                 *([self._choice_of_gamma(thinning)] if len(thinning["points"]) > 1 else []),
                 self._filter_table(),
             ),
@@ -139,25 +138,6 @@ class Entropy:
             caption="Means over objects. Spread is the entropy's standard deviation over objects, "
             "and constant is the share of objects on which the filter is constant.",
             columns=dict(columns),
-        )
-
-    def _extreme_filters(self) -> Clouds:
-        maps, captions = self.maps, self.captions
-        points = self.run.points(self.run.examples)
-        return Clouds(
-            title="Filters with the highest and the lowest entropy",
-            caption="Chosen for each object, leaving out filters that are constant on it.",
-            objects=self.run.examples,
-            views=tuple(
-                View(
-                    name=name,
-                    points=points,
-                    values=maps[name],
-                    quantity=f"{name.rpartition(', ')[0]} activation",
-                    captions=tuple(captions[name]),
-                )
-                for name in maps
-            ),
         )
 
     def _thinning(self) -> dict[str, NDArray[Any]]:

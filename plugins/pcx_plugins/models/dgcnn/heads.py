@@ -6,21 +6,22 @@ import torch
 from torch import Tensor, nn
 
 from pcx import ops
-from pcx.nn import SLOPE, PointConvolution, SharedLayer
+from pcx.nn import PointConvolution, SharedLayer, TwoLayerEdgeConvolution
 from pcx_plugins.kernels.zhao import edge
+from pcx_plugins.models.dgcnn.options import DgcnnOptions
 
 
 class InternalBranch(nn.Module):
     """A pooled feature (B, C) → scores (B, outputs)."""
 
-    def __init__(self, widths: tuple[int, ...], outputs: int, dropout: float) -> None:
+    def __init__(self, widths: tuple[int, ...], outputs: int, dropout: float, slope: float) -> None:
         super().__init__()
         self.hidden = nn.Sequential(
             *(
                 nn.Sequential(
                     nn.Linear(*sizes, bias=False),
                     nn.BatchNorm1d(sizes[1]),
-                    nn.LeakyReLU(SLOPE),
+                    nn.LeakyReLU(slope),
                     nn.Dropout(dropout),
                 )
                 for sizes in pairwise(widths)
@@ -36,33 +37,47 @@ class InternalBranch(nn.Module):
 class ExternalBranch(nn.Module):
     """Point features (B, N, C) → the class activation map (B, N, classes) of eq. 10."""
 
-    def __init__(self, widths: tuple[int, ...], classes: int, global_context: bool) -> None:
+    def __init__(self, options: DgcnnOptions, classes: int) -> None:
         super().__init__()
-        self.first = SharedLayer(*widths[:2])
-        self.context = nn.Linear(widths[0], widths[1], bias=False) if global_context else None
-        self.hidden = nn.Sequential(*(SharedLayer(*sizes) for sizes in pairwise(widths[1:])))
-        self.scores = nn.Linear(widths[-1], classes)
+        inputs, widths, slope = options.embedding, options.external_widths, options.slope
+        self.first = SharedLayer(inputs, widths[0], slope)
+        self.context = nn.Linear(inputs, widths[0], bias=False) if options.global_context else None
+        self.hidden = nn.Sequential(*(SharedLayer(*sizes, slope) for sizes in pairwise(widths)))
+        self.scores = (
+            SharedLayer(widths[-1], classes, slope=0)
+            if options.rectified_map
+            else _SharedLinear(widths[-1], classes)
+        )
 
     def forward(self, features: Tensor, maxima: Tensor | None) -> Tensor:
         context = self.context and self.context(maxima).unsqueeze(1)
-        hidden = self.hidden(self.first(features, context))
-        return ops.pointwise(hidden, self.scores.weight, self.scores.bias)
+        class_map: Tensor = self.scores(self.hidden(self.first(features, context)))
+        return class_map
+
+
+class _SharedLinear(nn.Linear):
+    def forward(self, input: Tensor) -> Tensor:
+        return ops.pointwise(input, self.weight, self.bias)
 
 
 class InputTransform(nn.Module):
     """Multiplies a cloud by a 3×3 matrix predicted from it, which starts as the identity."""
 
-    def __init__(self, width: int, embedding: int) -> None:
+    def __init__(self, options: DgcnnOptions) -> None:
         super().__init__()
-        self.edges = PointConvolution(edge, 3, width)
-        self.points = nn.Sequential(
-            SharedLayer(width, 2 * width), SharedLayer(2 * width, embedding)
-        )
-        self.matrix = InternalBranch((embedding, 8 * width, 4 * width), 9, dropout=0)
+        width, embedding, slope = options.widths[0], options.embedding, options.slope
+        self.edges: nn.Module
+        if options.transform_edge_layers == 2:
+            self.edges, widening = TwoLayerEdgeConvolution(3, width, 2 * width, slope), []
+        else:
+            self.edges = PointConvolution(edge, 3, width, slope)
+            widening = [SharedLayer(width, 2 * width, slope)]
+        self.points = nn.Sequential(*widening, SharedLayer(2 * width, embedding, slope))
+        self.matrix = InternalBranch((embedding, 8 * width, 4 * width), 9, 0, slope)
         for parameter in self.matrix.scores.parameters():
             nn.init.zeros_(parameter)
 
     def forward(self, points: Tensor, k: int, centers: int | None) -> Tensor:
-        features = self.points(self.edges(points, k, points, centers))
+        features = self.points(self.edges(points, k, centers=centers))
         maxima, _ = ops.max_and_mean(features).chunk(2, dim=1)
         return torch.baddbmm(points, points, self.matrix(maxima).view(-1, 3, 3))

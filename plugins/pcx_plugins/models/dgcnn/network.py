@@ -13,7 +13,8 @@ import pcx
 from pcx import ops
 from pcx.nn import PointConvolution, SharedLayer
 from pcx_plugins.models.dgcnn.heads import ExternalBranch, InputTransform, InternalBranch
-from pcx_plugins.models.dgcnn.options import PRESETS, DgcnnOptions
+from pcx_plugins.models.dgcnn.options import DgcnnOptions
+from pcx_plugins.models.dgcnn.presets import PRESETS
 from pcx_plugins.models.dgcnn.public import convert_public
 
 _FEWEST_NEIGHBORS = 5
@@ -38,19 +39,18 @@ class Dgcnn(pcx.Trainable):
         self.description = f"Kernel {card.kernel}, {options.describe()}."
         widths, embedding, classes = options.widths, options.embedding, card.classes or 1
         self.layers = {f"conv{n}": width for n, width in enumerate((*widths, embedding), 1)}
-        self.transform = InputTransform(widths[0], embedding) if options.input_transform else None
+        self.transform = InputTransform(options) if options.input_transform else None
         *names, last = self.layers
         for name, inputs, outputs in zip(names, (3, *widths[:-1]), widths, strict=True):
-            self.add_module(name, PointConvolution(kernel, inputs, outputs))
-        self.add_module(last, SharedLayer(sum(widths), embedding))
+            self.add_module(name, PointConvolution(kernel, inputs, outputs, options.slope))
+        self.add_module(last, SharedLayer(sum(widths), embedding, options.slope))
         self.internal = self.external = None
         self.offers = {"features", "latent", "scores"}
         if options.branches != "external":
-            sizes = (2 * embedding, *options.internal_widths)
-            self.internal = InternalBranch(sizes, classes, options.dropout)
+            sizes = (options.pooled_width, *options.internal_widths)
+            self.internal = InternalBranch(sizes, classes, options.dropout, options.slope)
         if options.branches != "internal":
-            sizes = (embedding, *options.external_widths)
-            self.external = ExternalBranch(sizes, classes, options.global_context)
+            self.external = ExternalBranch(options, classes)
             self.offers |= {"point_scores"}
 
     def forward(self, points: Tensor) -> Tensor:
@@ -66,7 +66,7 @@ class Dgcnn(pcx.Trainable):
         signals: dict[str, Any] = {"features": features}
         if not needs & {"latent", "scores", "point_scores"}:
             return signals
-        signals["latent"] = pooled = ops.max_and_mean(embedded)
+        signals["latent"] = pooled = ops.max_and_mean(embedded)[:, : self.options.pooled_width]
         if self.external and ("point_scores" in needs or not self.internal):
             signals["point_scores"] = self.external(embedded, pooled[:, : embedded.shape[2]])
         if "scores" in needs:

@@ -1,10 +1,11 @@
-"""The network's options, and its presets."""
+"""The network's options. Their defaults are the PyTorch DGCNN, and the presets change them."""
 
 from typing import Annotated, Literal
 
 from pydantic import Field, PositiveInt
 
 import pcx
+from pcx.nn import SLOPE
 
 Width = Annotated[int, Field(gt=0, le=8192)]
 
@@ -20,18 +21,34 @@ class DgcnnOptions(pcx.Options):
     """Hidden layers of the internal branch, after pooling."""
     external_widths: tuple[Width, ...] = Field(default=(512, 256), min_length=1)
     """Hidden layers of the external branch, on each point."""
+    activation: Literal["leaky_relu", "relu"] = "leaky_relu"
+    """After every hidden layer. LeakyReLU has a slope of 0.2."""
+    pooling: Literal["max_and_mean", "max"] = "max_and_mean"
+    """How the internal branch pools the last layer over the points."""
+    rectified_map: bool = False
+    """Whether the class activation map passes through batch norm and ReLU."""
     branches: Literal["both", "internal", "external"] = "both"
     """Which branches are built and trained."""
     global_context: bool = False
     """Whether the external branch also sees the max-pooled global feature."""
     input_transform: bool = False
     """Whether a learned 3×3 matrix is applied to the points first."""
+    transform_edge_layers: int = Field(default=1, ge=1, le=2)
+    """How many of the input transform's layers work on edges, before the maximum over them."""
     point_loss: bool = False
     """Whether the external branch is trained on each point's own loss, not on their mean score."""
     dropout: float = Field(default=0.5, ge=0, lt=1)
     """In the internal branch."""
     label_smoothing: float = Field(default=0.2, ge=0, lt=1)
     """The share of the target that is spread over the wrong classes."""
+
+    @property
+    def slope(self) -> float:
+        return SLOPE if self.activation == "leaky_relu" else 0.0
+
+    @property
+    def pooled_width(self) -> int:
+        return self.embedding * (1 if self.pooling == "max" else 2)
 
     def describe(self) -> str:
         """The choices that ECA depends on."""
@@ -41,58 +58,8 @@ class DgcnnOptions(pcx.Options):
         branches = {"both": external, "external": f"only an {external}"}
         transform = "an" if self.input_transform else "no"
         head = branches.get(self.branches, "no external branch")
-        return f"k = {self.k}, {transform} input transform, {head}"
-
-
-PRESETS = {
-    "paper": pcx.Preset(
-        pcx.Recipe(
-            epochs=250,
-            optimizer="sgd",
-            learning_rate=0.1,
-            final_learning_rate=0.001,
-            weight_decay=1e-4,
-            scale=1.5,
-            shift=0.2,
-        )
-    ),
-    "quick": pcx.Preset(
-        pcx.Recipe(
-            epochs=60,
-            batch_size=64,
-            point_shares=(0.125,) * 18 + (0.25,) * 4 + (0.5, 1.0),
-            optimizer="muon",
-            learning_rate=2e-2,
-            warmup=0.1,
-            weight_decay=0.1,
-            scale=1.3,
-            shift=0.02,
-            balance=0.5,
-        ),
-        {
-            "widths": (32, 32, 64, 128),
-            "embedding": 256,
-            "internal_widths": (256,),
-            "external_widths": (128,),
-            "dropout": 0.2,
-        },
-    ),
-    "tiny": pcx.Preset(
-        pcx.Recipe(
-            epochs=12,
-            point_shares=(0.125,) * 3 + (0.25, 0.5, 1.0),
-            learning_rate=1e-2,
-            warmup=0.1,
-            weight_decay=0.05,
-            scale=1.15,
-            shift=0.05,
-        ),
-        {
-            "widths": (16, 16, 32, 64),
-            "embedding": 128,
-            "internal_widths": (64,),
-            "external_widths": (64,),
-            "dropout": 0.2,
-        },
-    ),
-}
+        if self.rectified_map and self.branches != "internal":
+            head += ", with batch norm and ReLU on its map"
+        activation = {"leaky_relu": "LeakyReLU", "relu": "ReLU"}[self.activation]
+        pooling = f"{self.pooling.replace('_', ' ')} pooling"
+        return f"k = {self.k}, {activation}, {pooling}, {transform} input transform, {head}"

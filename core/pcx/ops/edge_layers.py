@@ -1,0 +1,126 @@
+"""Two layers on every edge and then the maximum, holding only one point's edges at a time.
+
+The first layer's edge value is a_i + b_j, as in `pcx.ops.activation`. The second is linear in the
+activated edges h, so its batch statistics follow from the sums of h and of h hᵀ.
+"""
+
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+from torch.autograd.function import once_differentiable
+
+from pcx.ops import activation_loops
+from pcx.ops import edge_layers_loops as loops
+from pcx.ops.activation import activate, norm_signs, norm_statistics, point_activation
+from pcx.ops.cpu import buffer, on_cpu_path, run_tiles
+from pcx.ops.neighbors import gather_neighbors
+from pcx.ops.simd import LANES
+
+
+def two_edge_layers(
+    parts: Tensor,
+    neighbors: Tensor,
+    first_norm: nn.BatchNorm1d,
+    weight: Tensor,
+    second_norm: nn.BatchNorm1d,
+    slope: float,
+) -> Tensor:
+    """max over j of f(second_norm(weight f(first_norm(a_i + b_j)))), where f is LeakyReLU.
+
+    `parts` is [a, b], shaped (B, N, 2C), and `weight` is (D, C). (B, M, k) neighbours are those of
+    each cloud's first M points, and give (B, M, D).
+    """
+    if not all(on_cpu_path(parts, channels) for channels in weight.shape):
+        own, other = parts.chunk(2, dim=-1)
+        edges = own[:, : neighbors.shape[1], None] + gather_neighbors(other, neighbors)
+        hidden = F.leaky_relu(first_norm(edges.flatten(0, 2)), slope)
+        values = F.leaky_relu(second_norm(F.linear(hidden, weight)), slope)
+        return values.view(*neighbors.shape, -1).max(2).values
+    parts, count = parts.contiguous(), neighbors.numel()
+    moments = _EdgeMoments.apply(parts, neighbors) if first_norm.training else None  # type: ignore[no-untyped-call]
+    mean, precision = norm_statistics(first_norm, moments, count)
+    affine = torch.stack([mean, first_norm.weight * precision, first_norm.bias])
+    signs, training = norm_signs(second_norm), second_norm.training
+    maxima, sums = _Maxima.apply(  # type: ignore[no-untyped-call]
+        parts, affine, weight * signs[:, None], neighbors, float(slope), training
+    )
+    if not training:
+        return point_activation(maxima * signs, second_norm, slope, scratch=True)
+    averages, wide = sums.double().sum(0) / count, weight.double()
+    hidden_mean, products = averages[-1], averages[:-1]
+    variance = (wide @ (products - hidden_mean.outer(hidden_mean)) * wide).sum(1).clamp(min=0)
+    moments = ((wide @ hidden_mean).float(), variance.float())
+    return activate(maxima * signs, moments, count, second_norm, slope)
+
+
+class _EdgeMoments(torch.autograd.Function):
+    """The mean and variance of a_i + b_j over all edges."""
+
+    @staticmethod
+    def forward(ctx: Any, parts: Tensor, neighbors: Tensor) -> tuple[Tensor, Tensor]:
+        clouds, channels = len(parts), parts.shape[2] // 2
+        ctx.tiling = (clouds, channels, LANES)
+        sums, pivot = parts.new_zeros(clouds, 2, channels), parts[0, 0].view(2, -1).sum(0)
+        extremes = buffer(*neighbors.shape[:2], channels)
+        search = (parts, neighbors, torch.ones_like(pivot), extremes)
+        run_tiles(activation_loops.edge_extremes, *ctx.tiling, *search, True, pivot, sums)
+        first, second = sums.sum(0) / neighbors.numel()
+        ctx.save_for_backward(parts, neighbors, extremes, pivot + first)
+        return pivot + first, (second - first.square()).clamp(min=0)
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, of_mean: Tensor, of_variance: Tensor) -> tuple[Tensor, None]:
+        parts, neighbors, extremes, mean = ctx.saved_tensors
+        line = torch.stack([of_mean - 2 * of_variance * mean, 2 * of_variance]) / neighbors.numel()
+        edges, gradient = (parts, neighbors, extremes), buffer(*parts.shape)
+        direct = torch.zeros_like(extremes)
+        run_tiles(activation_loops.edge_backward, *ctx.tiling, *edges, direct, line, gradient)
+        return gradient, None
+
+
+class _Maxima(torch.autograd.Function):
+    """Each point's maxima of `weight h`; in training also each cloud's sums of h hᵀ, then of h."""
+
+    @staticmethod
+    def forward(
+        ctx: Any,
+        parts: Tensor,
+        affine: Tensor,
+        weight: Tensor,
+        neighbors: Tensor,
+        slope: float,
+        training: bool,
+    ) -> tuple[Tensor, Tensor]:
+        (clouds, count, _), (outputs, channels) = neighbors.shape, weight.shape
+        maxima, winners = buffer(clouds, count, outputs), buffer(clouds, count, outputs)
+        sums = parts.new_zeros(clouds, channels + 1, channels)
+        tiling = (clouds, count, count if training else 1)  # A cloud's sums have one writer.
+        edges = (parts, neighbors, affine, slope)
+        run_tiles(loops.edge_maxima, *tiling, *edges, weight.T, maxima, winners, training, sums)
+        ctx.save_for_backward(parts, neighbors, affine, weight, winners)
+        ctx.slope, ctx.training = slope, training
+        return maxima, sums
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, of_maxima: Tensor, of_sums: Tensor) -> tuple[Tensor | None, ...]:
+        parts, neighbors, affine, weight, winners = ctx.saved_tensors
+        clouds, count, _ = neighbors.shape
+        of_products, of_total = of_sums[:, :-1], of_sums[:, -1:]
+        line = torch.cat([of_products + of_products.mT, of_total], dim=1)
+        of_parts = buffer(*parts.shape).zero_()
+        of_weight = parts.new_zeros(clouds, *weight.shape)
+        sums = parts.new_zeros(clouds, 2, weight.shape[1])
+        run_tiles(
+            loops.edge_maxima_backward,
+            *(clouds, count, count),
+            *(parts, neighbors, affine, ctx.slope, weight, winners),
+            *(of_maxima, ctx.training, line),
+            *(of_parts, of_weight, sums),
+        )
+        of_bias, of_scale = sums.sum(0)
+        of_affine = torch.stack([-affine[1] * of_bias, of_scale, of_bias])
+        return of_parts, of_affine, of_weight.sum(0), None, None, None
