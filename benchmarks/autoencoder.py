@@ -33,7 +33,7 @@ def chamfer(side, clouds, points):
     """Value and gradient, between pairs of different cars."""
     import torch
 
-    from pcx_plugins.geometry.chamfer import chamfer
+    from pcx.ops import chamfer
     from textbook_autoencoder import cdist_chamfer, tree_chamfer
 
     first, second = cars(2 * clouds, points).chunk(2)
@@ -68,7 +68,7 @@ def density(side, clouds, points):
     import numpy as np
     from sklearn.neighbors import KernelDensity
 
-    from pcx_plugins.interpreters.occupancy.lattice import Lattice
+    from pcx_plugins.interpreters.filters.occupancy.lattice import Lattice
 
     points, lattice = cars(clouds, points).numpy().reshape(-1, 3), Lattice(0.1, 0.9, 64)
     bandwidth = 0.1 * float(points.std(0).min())

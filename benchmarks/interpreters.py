@@ -30,6 +30,7 @@ CASES = [
     "faithfulness:2",
     "pruning:2",
     "robustness:8",
+    "channels:8",
     *(f"{name}:158" for name in OF_THE_AUTOENCODER),
 ]
 

@@ -196,20 +196,25 @@ def faithfulness(job, steps=20):
 
 
 def pruning(job):
-    """A filter is removed by setting its norm's scale and bias to 0."""
+    """A filter is held at its mean by giving its norm a scale of 0 and that bias."""
     norms = [getattr(job.network, f"bn{layer}") for layer in range(1, 6)]
-    entropies = zip(*([_entropy(maps) for maps in layers] for layers in job.layers()), strict=True)
-    low = [torch.cat(layer).mean(0) for layer in entropies]
+    batches = [[(_entropy(maps), maps.mean(2)) for maps in layers] for layers in job.layers()]
+    low, means = (
+        [torch.cat([batch[layer][kind] for batch in batches]).mean(0) for layer in range(5)]
+        for kind in range(2)
+    )
     weights = [getattr(job.network, f"conv{n}")[0].weight.flatten(1) for n in range(1, 6)]
-    sizes, saved = [w.abs().sum(1) for w in weights], [norm.weight.clone() for norm in norms]
+    sizes = [w.abs().sum(1) for w in weights]
+    saved = [(norm.weight.clone(), norm.bias.clone()) for norm in norms]
+    trials = [[share] * 5 for share in (0.05, 0.1, 0.25, 0.5)] + (torch.eye(5) / 2).tolist()
     for ranks in (low, [-e for e in low], sizes, [torch.rand_like(e) for e in low]):
-        for share in (0.05, 0.1, 0.25, 0.5):
-            for norm, rank in zip(norms, ranks, strict=True):
+        for shares in trials:
+            for norm, rank, mean, share in zip(norms, ranks, means, shares, strict=True):
                 removed = rank.argsort()[: round(share * len(rank))]
-                norm.weight[removed] = norm.bias[removed] = 0
+                norm.weight[removed], norm.bias[removed] = 0, mean[removed]
             job.scores(job.clouds)
-        for norm, weight in zip(norms, saved, strict=True):
-            norm.weight.copy_(weight)
+            for norm, (weight, bias) in zip(norms, saved, strict=True):
+                norm.weight.copy_(weight), norm.bias.copy_(bias)
 
 
 def robustness(job):
@@ -220,6 +225,12 @@ def robustness(job):
         job.scores(ordered[:, : round(share * clouds.shape[1])])
     for deviation in (0.02, 0.04):
         job.scores(clouds + deviation * torch.randn_like(clouds))
+
+
+def channels(job, donors=2):
+    whole = job.scores(job.clouds)
+    for step in range(1, donors + 1):
+        (job.scores(job.clouds.roll(step, 0)) - whole).abs().mean()
 
 
 def _losses(job, codes, clouds):

@@ -28,7 +28,10 @@ def forward_only(network):
     """Each interpreter is timed between two runs of the network alone, against drift."""
     make, count = NETWORKS[network]
     net, points = make().eval(), clouds(count)
-    model, data = pcx.wrap(net, up="y"), pcx.load_data(points, labels=torch.arange(count) % 40)
+    model, data = (
+        pcx.wrap(net, task="classification", up="y"),
+        pcx.load_data(points, labels=torch.arange(count) % 40),
+    )
     alone = torch.no_grad()(lambda: [net(some.mT.contiguous()) for some in points.split(BATCH)])
     pcx.interpret(model, data.take(range(2 * BATCH)), FORWARD_ONLY)
     examples = round(count * 40 / 2468)  # the share that is drawn of ModelNet40's test split

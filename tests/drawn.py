@@ -8,7 +8,7 @@ import pytest
 
 import pcx
 from pcx.figures import Chart, Clouds, Series, Table, View
-from pcx.results import DataRecord, Provenance
+from pcx.results.results import DataRecord, Provenance
 
 CLASSES = ("chair", "lamp", "table")
 LABELS = np.array([0, 0, 1, 1, 2, 2])

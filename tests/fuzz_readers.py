@@ -17,8 +17,7 @@ import numpy as np
 
 import pcx
 from file_writers import SURVEY, legacy_vtk, obj, off, pcd, ply, rows, stl, sweep, write
-from pcx.data.readers import read_geometry
-from pcx.data.sample import points_on_mesh
+from pcx.data.meshes import points_on_mesh
 
 FEW = SURVEY[:8]
 SEEDS = [
@@ -64,10 +63,10 @@ def damaged(content, chance):
 def is_read(path):
     """Whether it gave sound points. It may raise nothing but a `PcxError`."""
     try:
-        points, found = pcx.read_points(path), read_geometry(path)
+        points, found = pcx.read_points(path), pcx.read_cloud(path)
         if found.triangles is not None and len(found.triangles):
             assert 0 <= found.triangles.min() <= found.triangles.max() < len(found.points)
-            points, _ = points_on_mesh(found.points, found.triangles, 32, 0)
+            points = points_on_mesh(found, 32, 0, normals=True).points
     except pcx.PcxError as error:
         if isinstance(error.__cause__ and error.__cause__.__cause__, MemoryError):
             raise

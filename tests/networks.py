@@ -4,9 +4,14 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
+import pcx
 from helpers import scramble_norms
 from pointnets import PointNet, PointNet2
 from textbook import TextbookDgcnn
+
+
+def classifier(net, **options):
+    return pcx.wrap(net, **{"task": "classification"} | options)
 
 
 def pointnet(channels=3, embedding=32):

@@ -46,7 +46,8 @@ def run_line(words, cli, monkeypatch):
     match words:
         case ["pcx", command, *rest]:
             names_objects = "_test_" in shlex.join(rest) or "run" in rest  # A sample may lack them.
-            cli(command, *rest, *([] if names_objects else BRIEF.get(command, "").split()))
+            brief = [] if names_objects else re.findall(r"(\S+) (\S+)", BRIEF.get(command, ""))
+            cli(command, *rest, *(word for pair in brief if pair[0] not in rest for word in pair))
         case ["pip", "install", "-e", folder]:
             install_project(Path(folder), monkeypatch)
         case [_, *_]:

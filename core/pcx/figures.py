@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from pcx.records import Array, Record
+from pcx.base.records import Array, Record
 
 __all__ = ["Chart", "Clouds", "Figure", "Series", "Table", "View"]
 

@@ -50,7 +50,7 @@ def test_export_in_each_format(cli):
         write("data/mug/a_b.off", off()),
         write("data/car/c.off", off()),
     )
-    cli("run --data data --interpreter cam --seed 3 --ignore-labels --out out")
+    cli("run --data data --interpreter cam --seed 3 --ignore-labels --up y --out out")
     for kind in ("ply", "csv", "npz"):
         cli("export out --format", kind)
     assert len(list(Path("out/export").iterdir())) == 9

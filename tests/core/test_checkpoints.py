@@ -7,7 +7,7 @@ import torch
 
 import pcx
 from installing import install
-from pcx.convolution.probe import same_signature, signature
+from pcx.nn.convolution.probe import same_signature, signature
 from pcx_plugins.kernels.zhao import edge
 
 
@@ -128,8 +128,8 @@ def test_a_cut_file(demo, kept):
 
 
 def test_a_later_format():
-    safetensors.torch.save_file({"w": torch.ones(1)}, "new", {"pcx": json.dumps({"format": 2})})
-    with pytest.raises(pcx.PcxError, match=r"format 2.*Upgrade"):
+    safetensors.torch.save_file({"w": torch.ones(1)}, "new", {"pcx": json.dumps({"format": 3})})
+    with pytest.raises(pcx.PcxError, match=r"format 3.*Upgrade"):
         pcx.load_model(weights="new")
 
 

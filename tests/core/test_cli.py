@@ -20,7 +20,7 @@ def test_the_bare_command(cli):
 def test_json_is_the_result_file_and_repeats(cli):
     first, second = (cli(f"{ECA} --json").stdout for _ in range(2))
     assert first == Path("pcx-results/run-1/result.json").read_text()
-    assert json.loads(first)["format"] == 1
+    assert json.loads(first)["format"] == 2
     assert json.loads(first)["results"] == json.loads(second)["results"]
 
 
@@ -77,19 +77,6 @@ def test_wrong_usage_exits_with_2_and_one_message(cli, line, message):
     assert message in result.stderr
     assert (len(result.stderr.splitlines()), result.stdout) == (1, "")
     assert not Path("pcx-results").exists()
-
-
-def test_objects_that_were_trained_on_do_not_pass_for_a_test(cli):
-    random = np.random.default_rng(0)
-    np.savez("mine.npz", points=random.random((40, 64, 3)), labels=np.arange(40) % 2)
-    cli("train --preset tiny --epochs 1 --data mine.npz --out m")
-    line = "run --interpreter accuracy --weights m --data mine.npz --json"
-    default, train = (
-        json.loads(cli(line + more).stdout)["provenance"] for more in ("", " --split train")
-    )
-    assert (default["data"]["split"], default["data"]["objects"]) == ("test", 4)
-    assert not any("trained on" in note for note in default["notes"])
-    assert "The model was trained on 36 of these 36 objects." in train["notes"]
 
 
 def test_folders_named_like_plugins(cli):

@@ -7,7 +7,7 @@ import scipy.stats
 
 import pcx
 from helpers import figure
-from pcx.comparison.statistics import difference, entropy_rise, margin
+from pcx_plugins.studies.kernels.statistics import difference, entropy_rise, margin
 
 SMALL = {"out": "study", "seeds": 2, "epochs": 2, "limit": 20, "points": 64, "examples": 3}
 FLAGS = "compare --out study --seeds 2 --epochs 1 --limit 20 --points 64"
@@ -91,7 +91,12 @@ def test_the_command_goes_on_when_a_kernel_fails(cli):
     assert "mine was left out" in outcome.stderr
     assert "center against edge" in outcome.stdout
     saved = json.loads(Path("study/result.json").read_text())
-    assert list(saved["results"]["eca"]["metrics"]) == ["eca.center", "eca.edge"]
+    assert list(saved["results"]["eca"]["metrics"]) == [
+        "eca.center",
+        "eca.edge",
+        "eca_correct.center",
+        "eca_correct.edge",
+    ]
     assert Path("study/report.html").exists()
 
 

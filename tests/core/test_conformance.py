@@ -13,7 +13,7 @@ from torch import nn
 import pcx
 import pcx.testing
 from pcx.nn import PointConvolution
-from pcx.parts import KINDS
+from pcx.plugins.parts import KINDS
 
 BUNDLED = [
     part

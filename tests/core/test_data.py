@@ -31,8 +31,12 @@ def test_batches_can_be_iterated_again_and_end_short():
     np.testing.assert_allclose(next(iter(data)).points, CLOUDS[:32], rtol=1e-6)
 
 
-def test_limit_samples_across_classes_by_seed():
-    assert labelled(limit=6).labels.tolist() == [0, 0, 1, 1, 2, 2]
+def test_limit_draws_every_object_equally_often():
+    data = pcx.load_data(CLOUDS, labels=[0] * 30 + [1] * 9 + [2])
+    counts = np.mean(
+        [np.bincount(data.labels[data.sample(8, s)], minlength=3) for s in range(400)], 0
+    )
+    np.testing.assert_allclose(counts, [6, 1.8, 0.2], atol=0.1)
     assert labelled(limit=6).ids == labelled(limit=6).ids != labelled(limit=6, seed=1).ids
 
 
@@ -133,7 +137,10 @@ def test_a_cloud_that_float32_would_blur_is_refused():
 def test_unequal_clouds_get_their_median_size_wherever_the_small_one_is():
     data = prepare(pcx.load_data([CLOUDS[0, :25], CLOUDS[1], CLOUDS[2, :40]]), card())
     assert data.batch([0, 1, 2]).points.shape == (3, 40, 3)
-    assert data.notes == ("25 points were filled up to 40 by repeating some (1 of 3 objects).",)
+    assert data.notes == (
+        "25 points were filled up to 40 by repeating some (1 of 3 objects).",
+        "40 of 50 points are used (1 of 3 objects).",
+    )
 
 
 @pytest.mark.parametrize(
@@ -218,13 +225,15 @@ def test_a_list_of_files():
 def test_normals_follow_and_turn_with_their_points():
     normals = CLOUDS / np.linalg.norm(CLOUDS, axis=2, keepdims=True)
     data = pcx.load_data(np.dstack([CLOUDS, normals]), up="z")
-    inputs = prepare(data, card(points=30, up="y", extra_channels=3)).batch([4]).inputs
+    inputs = (
+        prepare(data, card(points=30, up="y", fields=[pcx.Field.parse("normal")])).batch([4]).inputs
+    )
     torch.testing.assert_close(
         inputs[..., 3:], torch.nn.functional.normalize(inputs[..., :3], dim=2)
     )
     assert prepare(data, card()).batch([4]).inputs.shape == (1, 50, 3)
-    with pytest.raises(pcx.PcxError, match=r"takes 1 channels.*has 3"):
-        prepare(data, card(extra_channels=1))
+    with pytest.raises(pcx.PcxError, match=r"takes 1 channels.*3 wide"):
+        prepare(data, card(fields=[pcx.Field(name=pcx.UNNAMED)]))
 
 
 @pytest.mark.parametrize(

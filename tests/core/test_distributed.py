@@ -11,7 +11,7 @@ import pytest
 import torch
 
 import pcx
-from pcx.team import Team
+from pcx.run.processes import ProcessGroup
 
 UNMERGEABLE = """
 import pcx
@@ -60,7 +60,7 @@ def torchrun(line, program="-m pcx"):
 
 @pytest.mark.parametrize(("count", "step", "size"), [(21, 4, 2), (3, 4, 2), (100, 7, 5), (1, 1, 3)])
 def test_shares_cover_the_objects_in_order(count, step, size):
-    shares = [Team(rank, size).share(count, step) for rank in range(size)]
+    shares = [ProcessGroup(rank, size).share(count, step) for rank in range(size)]
     assert np.concatenate(shares).tolist() == list(range(count))
     assert all(share[0] % step == 0 for share in shares if len(share))
 

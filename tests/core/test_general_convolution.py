@@ -12,8 +12,8 @@ from torch.utils._python_dispatch import TorchDispatchMode
 import pcx
 from helpers import scramble_norms
 from kernels import Normed, TextbookConvolution, distance
-from pcx.convolution import general
 from pcx.nn import PointConvolution, SharedLayer
+from pcx.nn.convolution import general
 
 
 def geometric(x_j, p, p_j):

@@ -27,7 +27,6 @@ from file_writers import (
     sweep,
     write,
 )
-from pcx.data.readers import read_geometry
 
 MESHES = {
     "plain.off": off(),
@@ -58,7 +57,7 @@ CLOUDS = {
 
 
 def area(path):
-    found = read_geometry(Path(path))
+    found = pcx.read_cloud(Path(path))
     a, b, c = found.points[found.triangles.T]
     return np.linalg.norm(np.cross(b - a, c - a), axis=1).sum() / 2
 
@@ -101,7 +100,7 @@ def test_survey_coordinates_are_exact(name):
 def test_what_trimesh_writes(name):
     mesh = trimesh.creation.icosphere(5 if name == "a.off" else 2)
     mesh.export(name)
-    found = read_geometry(Path(name))
+    found = pcx.read_cloud(Path(name))
     np.testing.assert_allclose(found.points[found.triangles], mesh.triangles, atol=1e-6)
 
 
@@ -206,7 +205,7 @@ def test_no_cut_goes_unnoticed(name):
         ("a.ply", b"", "empty"),
         ("a.vtk", legacy_vtk(binary=False).replace(b"\n5 ", b"\n5000000 "), "cells are off"),
         ("a.vtk", legacy_vtk(binary=False).replace(b"5 6 4", b"5 6 400"), "cells do not fit"),
-        ("a.e57", b"1", "format is unknown"),
+        ("a.dae", b"1", "format is unknown"),
         ("a.pcd", pcd(SURVEY * np.nan), "All its points are NaN"),
         ("a.pcd", pcd(SURVEY * 1e200), "as large as"),
         ("a.pcd", pcd().replace(b" z ", b" w "), "no fields x, y and z"),

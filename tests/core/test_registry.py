@@ -82,16 +82,21 @@ def test_a_file_that_is_named_wrongly(cli, wanted, message):
 def test_a_fingerprint_follows_the_code_and_its_helpers_but_not_comments():
     def fingerprint(text="", helper="RATE = 0.1", name="h"):
         Path("rates.py").write_text(helper)
-        Path("mine.py").write_text(f"from rates import RATE\nh = g = lambda a, b: b.abs()\n{text}")
-        return pcx.Registry().find("kernel", f"mine.py:{name}").fingerprint()
+        Path("mine.py").write_text(
+            f"from rates import RATE\ndef h(a, b): return b + 0 * RATE\n{text}"
+        )
+        return pcx.fingerprint(pcx.Registry().find("kernel", f"mine.py:{name}"))
 
     assert fingerprint() == fingerprint("# A comment.")
+    assert fingerprint() == fingerprint(
+        "import math\nK = 2\ndef other(a, b): return math.pi * K * a"
+    )
     assert len({fingerprint(), fingerprint("RATE = 2"), fingerprint(helper="RATE = 0.25")}) == 3
 
 
 def test_a_fingerprint_sees_what_a_closure_holds():
     def scaled(factor):
-        return pcx.Registry().find("kernel", lambda a, b: torch.tanh(factor * b)).fingerprint()
+        return pcx.fingerprint(pcx.Registry().find("kernel", lambda a, b: torch.tanh(factor * b)))
 
     assert scaled(2) == scaled(2) != scaled(3)
 
@@ -136,3 +141,59 @@ def test_listing_and_help_import_nothing_heavy(word):
 
 def test_every_public_name_resolves():
     assert all(getattr(pcx, name) is not None for name in pcx.__all__)
+
+
+HOOKS = """
+import click
+import numpy as np
+
+import pcx
+
+
+def read(path, request):
+    rows = np.loadtxt(path)
+    return pcx.Cloud(rows[:, :3], fields={"Heat": rows[:, 3]})
+
+
+@click.command()
+def hello():
+    click.echo("Hello from a plugin")
+
+
+@pcx.hookimpl
+def pcx_readers():
+    return {"heat": read}
+
+
+@pcx.hookimpl
+def pcx_commands():
+    return {"hello": hello}
+"""
+
+
+def test_an_installed_package_adds_a_reader_and_a_command(cli, monkeypatch):
+    Path("hooked.py").write_text(HOOKS)
+    install(Path(), "pcx-hooked", {"pcx": {"hooked": "hooked"}}, monkeypatch)
+    Path("data").mkdir()
+    Path("data/a.heat").write_text("".join(f"{n} {n % 3} {n % 5} {2 * n}\n" for n in range(30)))
+    assert pcx.load_data("data").fields["Heat"][0].tolist() == list(range(0, 60, 2))
+    assert cli("hello").output == "Hello from a plugin\n"
+    assert "hello" in cli("--help").output
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (HOOKS.replace("pcx_readers", "pcx_reader"), "Did you mean 'pcx_readers'"),
+        (HOOKS.replace("@pcx.hookimpl", ""), "must put @pcx.hookimpl"),
+        (HOOKS.replace("pcx_readers()", "pcx_readers(x)"), "wrong arguments"),
+        ("raise SystemExit", "could not be loaded"),
+    ],
+)
+def test_a_faulty_package_of_hooks_is_reported_and_stops_nothing(text, message, cli, monkeypatch):
+    Path("hooked.py").write_text(text)
+    install(Path(), "pcx-hooked", {"pcx": {"hooked": "hooked"}}, monkeypatch)
+    listed = cli("list").output
+    assert message in listed
+    assert "'pcx-hooked'" in listed
+    assert "gradcam" in listed

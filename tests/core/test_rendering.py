@@ -8,7 +8,7 @@ import pytest
 import pcx
 from drawn import study
 from pcx.figures import Clouds, Table, View
-from pcx.sketches import sketch
+from pcx.results.sketches import sketch
 
 
 def test_a_saved_result_is_drawn_without_torch_and_as_it_was():

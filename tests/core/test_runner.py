@@ -42,7 +42,7 @@ def test_interpreters_share_one_pass(demo, shapes):
 
 def test_needs_are_checked_before_data_is_read():
     model = pcx.load_model(classes=2, options={"dgcnn": {"branches": "internal"}})
-    with pytest.raises(pcx.PcxError, match=r"'eca'.*per-point class scores.*pcx train"):
+    with pytest.raises(pcx.PcxError, match=r"'eca'.*class activation map.*pcx train"):
         pcx.interpret(model, "no such data", ["eca"])
 
 
@@ -72,7 +72,8 @@ def test_data_with_z_up_gives_the_same_result(demo, shapes):
     x, y, z = np.moveaxis(shapes.batch(range(len(shapes))).points.numpy(), 2, 0)
     lying = replace(shapes, clouds=np.stack([x, -z, y], axis=2), up="z")
     upright, turned, wrong = (
-        pcx.interpret(demo, data, "eca") for data in (shapes, lying, replace(lying, up="y"))
+        pcx.interpret(demo, data, "eca", allow_unusual_input=True)
+        for data in (shapes, lying, replace(lying, up="y"))
     )
     assert turned["eca"].metrics == pytest.approx(upright["eca"].metrics, abs=1e-3)
     assert wrong["eca"].metrics["eca"] < upright["eca"].metrics["eca"] - 0.1

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 import tracemalloc
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -28,14 +29,19 @@ def cache_folder(tmp_path, monkeypatch):
     return tmp_path / "cache"
 
 
+def digest(data):
+    """Of the points alone. Fields would be read and cached apart."""
+    return replace(data, fields={}).digest()
+
+
 @pytest.fixture
 def reads(monkeypatch):
     """The names of the files that are parsed."""
-    names, read = [], file_clouds.read_geometry
+    names, read = [], pcx.Readers.read
     monkeypatch.setattr(
-        file_clouds,
-        "read_geometry",
-        lambda path, *more: names.append(path.name) or read(path, *more),
+        pcx.Readers,
+        "read",
+        lambda self, path, request: names.append(path.name) or read(self, path, request),
     )
     return names
 
@@ -130,17 +136,17 @@ def test_threads_change_nothing(cache_folder, monkeypatch):
     digests = set()
     for threads in (1, 5):
         monkeypatch.setattr(torch, "get_num_threads", lambda threads=threads: threads)
-        digests.add(pcx.load_data(meshes(50)).digest())
+        digests.add(digest(pcx.load_data(meshes(50))))
         shutil.rmtree(cache_folder)
     assert len(digests) == 1
 
 
 def test_the_cache_goes_by_content_and_options(reads):
-    first = pcx.load_data(meshes()).digest()
-    assert pcx.load_data(shutil.copytree("data", "copy")).digest() == first
+    first = digest(pcx.load_data(meshes()))
+    assert digest(pcx.load_data(shutil.copytree("data", "copy"))) == first
     assert len(reads) == 3
     assert (
-        len({first, *(pcx.load_data("data", **o).digest() for o in ({"seed": 1}, {"points": 9}))})
+        len({first, *(digest(pcx.load_data("data", **o)) for o in ({"seed": 1}, {"points": 9}))})
         == 3
     )
 
@@ -157,16 +163,16 @@ def test_a_change_that_keeps_size_and_time_is_seen(settled, monkeypatch):
 
 def test_unchanged_files_are_not_hashed_again(monkeypatch):
     monkeypatch.setattr(cache, "_COARSEST_CLOCK_NS", -(10**9))
-    first = pcx.load_data(meshes()).digest()
+    first = digest(pcx.load_data(meshes()))
     monkeypatch.delattr(cache, "_content")
-    assert pcx.load_data("data").digest() == first
+    assert digest(pcx.load_data("data")) == first
 
 
 def test_damaged_entries_are_made_anew(cache_folder, reads):
-    first = pcx.load_data(meshes()).digest()
+    first = digest(pcx.load_data(meshes()))
     a, b, c = cache_folder.glob("*/*")
     write(a, b""), write(b, b.read_bytes()[:-24]), write(c, c.read_bytes()[:-8] + bytes(8))
-    assert [pcx.load_data("data").digest() for _ in range(2)] == [first, first]
+    assert [digest(pcx.load_data("data")) for _ in range(2)] == [first, first]
     assert len(reads) == 6
 
 
@@ -180,7 +186,7 @@ def test_old_options_leave_the_cache(cache_folder):
 
 def test_a_full_disk_costs_only_time(cache_folder):
     resource = pytest.importorskip("resource")
-    expected = pcx.load_data(meshes()).digest()
+    expected = digest(pcx.load_data(meshes()))
     shutil.rmtree(cache_folder)
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
@@ -188,9 +194,9 @@ def test_a_full_disk_costs_only_time(cache_folder):
         data = pcx.load_data("data")
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-    assert data.digest() == expected
     assert "could not be cached" in data.notes[0]
     assert not list(cache_folder.glob("*/*"))
+    assert digest(data) == expected
 
 
 @pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="needs SIGKILL")
@@ -208,19 +214,19 @@ pcx.load_data("data")
     for number in range(3):
         write(f"data/{number}.ply", ply(SURVEY + number, [], "<"))
     assert subprocess.run([sys.executable, "-c", script]).returncode == -signal.SIGKILL
-    resumed = pcx.load_data("data").digest()
+    resumed = digest(pcx.load_data("data"))
     assert reads == ["2.ply"]
     shutil.rmtree(cache_folder)
-    assert pcx.load_data("data").digest() == resumed
+    assert digest(pcx.load_data("data")) == resumed
 
 
 def test_data_over_the_budget_streams(monkeypatch):
-    expected = pcx.load_data(meshes(50), points=10_000).digest()
+    expected = digest(pcx.load_data(meshes(50), points=10_000))
     monkeypatch.setattr(sampling, "_MOST_BYTES_HELD", 1 << 19)
     monkeypatch.setattr(file_clouds, "_FILES_AHEAD", 2)
     tracemalloc.start()
     try:
-        assert pcx.load_data("data", points=10_000).digest() == expected
+        assert digest(pcx.load_data("data", points=10_000)) == expected
         _, peak = tracemalloc.get_traced_memory()
     finally:
         tracemalloc.stop()

@@ -4,11 +4,11 @@ from pathlib import Path
 import pytest
 
 from installing import install_project
-from pcx.parts import KINDS
-from pcx.scaffold import Package
+from pcx.cli.scaffold import Package
+from pcx.plugins.parts import CHECKED_KINDS
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", CHECKED_KINDS)
 def test_a_new_package_passes_its_test_and_works(kind, cli, monkeypatch):
     assert "pip install -e ./pcx-my-" in cli(f"new {kind} my-{kind}").stdout
     install_project(Path(f"pcx-my-{kind}"), monkeypatch)

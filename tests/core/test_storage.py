@@ -91,7 +91,7 @@ def test_a_renderer_cannot_write_outside_the_folder(other):
 
 
 @pytest.mark.parametrize(
-    ("text", "message"), [('{"format": 2}', "Upgrade"), ("[1", "damaged"), ("[]", "damaged")]
+    ("text", "message"), [('{"format": 3}', "Upgrade"), ("[1", "damaged"), ("[]", "damaged")]
 )
 def test_unreadable_results(text, message):
     Path("result.json").write_text(text)

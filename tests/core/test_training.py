@@ -10,7 +10,7 @@ import torch
 import pcx
 from pcx.data.preparation import prepare
 from pcx.training.augmentation import augmented
-from pcx.training.loop import drawn
+from pcx.training.loop import epoch_objects
 from pcx.training.optimizers import Muon
 from pcx_plugins.models.dgcnn.network import Dgcnn
 
@@ -134,7 +134,7 @@ def test_schedules():
 def test_classes_are_drawn_by_their_size(balance, due):
     labels = np.repeat([0, 1], [90, 10])
     data = pcx.load_data(torch.randn(100, 20, 3), labels=labels)
-    times = np.stack([drawn(data, balance).bincount(minlength=100) for _ in range(200)])
+    times = np.stack([epoch_objects(data, balance).bincount(minlength=100) for _ in range(200)])
     expected = np.divide(due, [90, 10])[labels]
     assert (abs(times - expected) < 1).all()
     np.testing.assert_allclose(times.mean(0), expected, atol=0.15)
@@ -161,6 +161,7 @@ def test_muon_steps_as_torchs_muon_and_adamw_do():
 
 def test_the_norms_are_those_of_whole_clouds_after_thinned_training():
     options = {"train": {"point_shares": 0.25, "scale": 1, "shift": 0, "batch_size": 20}}
+    options["dgcnn"] = {"input_transform": False}  # Its norms see only 20 values.
     data = pcx.load_data("shapes", "train", limit=20, points=256)
     model = pcx.train("dgcnn", data, preset="tiny", epochs=1, options=options)
     points, pooled = prepare(data, model.card).batch(range(20)).points, []
@@ -174,7 +175,7 @@ def test_the_norms_are_those_of_whole_clouds_after_thinned_training():
 def test_turns_keep_heights_and_distances_and_cover_the_circle(up, axis):
     points = torch.eye(3).expand(200, -1, -1)
     points = torch.cat([points, -points], dim=1)
-    turned = augmented(points, pcx.Recipe(turn=180), up)
+    turned = augmented(points, pcx.Recipe(turn=180), pcx.ModelCard(model="any", up=up))
     torch.testing.assert_close(turned[..., axis], points[..., axis])
     torch.testing.assert_close(torch.cdist(turned, turned), torch.cdist(points, points))
     assert torch.linalg.det(turned[:, :3]).min() > 0.99

@@ -10,9 +10,9 @@ from torch import nn
 
 import networks
 import pcx
-from networks import Recurrent, Small, Transformed, clouds
+from networks import Recurrent, Small, Transformed, classifier, clouds
 from pcx.data.preparation import prepare
-from pcx.wrapping.inputs import estimate_normals
+from pcx.models.wrapping.inputs import estimate_normals
 from textbook import edge_features
 
 ALL = {"features", "latent", "scores"}
@@ -25,7 +25,7 @@ def signals(model, points):
 
 def test_channels_first_layers_are_read_after_their_activations():
     net, points = networks.pointnet(), clouds()
-    model = pcx.wrap(net)
+    model = classifier(net)
     found, last = signals(model, points), net.feature_model(points.mT)
     assert model.layers == {"feature_model.conv1": 16, "feature_model.conv2": 32}
     assert torch.equal(found["features"]["feature_model.conv2"], last.mT)
@@ -36,7 +36,7 @@ def test_channels_first_layers_are_read_after_their_activations():
 
 def test_channels_last_with_activations_in_place():
     net, points = Small(), clouds()
-    found = signals(pcx.wrap(net), points)
+    found = signals(classifier(net), points)
     assert torch.equal(found["features"]["embed"], net.embed(points))
     assert torch.equal(found["scores"], net(points))
 
@@ -55,18 +55,18 @@ def test_channels_last_with_activations_in_place():
 )
 def test_scores_are_found_before_any_softmax(after):
     net, points = Small(after=after), clouds()
-    assert torch.equal(pcx.wrap(net)(points), net.head(net.embed(points).amax(1)))
+    assert torch.equal(classifier(net)(points), net.head(net.embed(points).amax(1)))
 
 
 def test_two_heads_are_not_guessed_between():
     other = nn.Linear(16, 7)
     net = Small(after=lambda scores, pooled: (scores, other(pooled)))
     net.other = other
-    with pytest.raises(pcx.PcxError, match=r"0 \(5 wide\), 1 \(7 wide\).*wrap.output"):
-        pcx.wrap(net)
-    assert pcx.wrap(net, output=1).card.classes == 7
-    assert pcx.wrap(net, classes=list("abcde")).card.classes == 5
-    assert "scores" not in pcx.wrap(net, output="none").offers
+    with pytest.raises(pcx.PcxError, match=r"0 \(5 wide.*1 \(7 wide.*wrap.output"):
+        classifier(net)
+    assert classifier(net, output=1).card.classes == 7
+    assert classifier(net, classes=list("abcde")).card.classes == 5
+    assert "scores" not in classifier(net, output="none").offers
 
 
 @pytest.mark.parametrize("squash", [lambda x: x, torch.sigmoid])
@@ -74,52 +74,52 @@ def test_one_logit_is_two_classes_only_if_they_are_named(squash):
     net, points = Small(after=lambda scores, pooled: squash(scores)), clouds()
     net.head[2] = nn.Linear(8, 1)
     assert "scores" not in pcx.wrap(net).offers
-    second = pcx.wrap(net, classes=["sound", "cracked"])(points).softmax(1)[:, 1:]
+    second = classifier(net, classes=["sound", "cracked"])(points).softmax(1)[:, 1:]
     torch.testing.assert_close(second, net.head(net.embed(points).amax(1)).sigmoid())
 
 
 def test_an_encoder_offers_its_pooled_output():
     net, points = Small(), clouds()
     net.head = nn.Identity()
-    model = pcx.wrap(net, output="none")
+    model = classifier(net, output="none")
     assert model.offers == {"features", "latent"}
-    assert torch.equal(signals(model, points)["latent"], net(points))
+    assert torch.equal(model.signals(points, {"latent"})["latent"], net(points))
 
 
 def test_a_network_that_runs_both_ways_round():
     sliced = Small(before=lambda x: x[..., :3])
-    assert "channels_last" in pcx.wrap(sliced).description
+    assert "channels_last" in classifier(sliced).description
     ordered = Small(before=lambda x: x[..., :3].cumsum(1))
     with pytest.raises(pcx.PcxError, match=r"both \(B, 3, N\) and \(B, N, 3\).*wrap.layout"):
-        pcx.wrap(ordered)
-    assert torch.equal(pcx.wrap(ordered, layout="channels_last")(clouds()), ordered(clouds()))
+        classifier(ordered)
+    assert torch.equal(classifier(ordered, layout="channels_last")(clouds()), ordered(clouds()))
 
 
 def test_edge_tensors_are_read_after_the_networks_own_maximum():
     net, points = networks.dgcnn(), clouds()
-    model = pcx.wrap(net)
+    model = classifier(net)
     assert model.layers == {"conv1": 8, "conv2": 8, "conv3": 8, "conv4": 16, "conv5": 32}
     edges = edge_features(points.mT, 4)
     assert torch.equal(signals(model, points)["features"]["conv1"], net.conv1(edges).amax(3).mT)
     assert 4 <= model.fewest_points < 8
-    raw = signals(pcx.wrap(net, layers=["conv1.0"]), points)["features"]["conv1.0"]
+    raw = signals(classifier(net, layers=["conv1.0"]), points)["features"]["conv1.0"]
     assert torch.equal(raw, net.conv1[0](edges).amax(3).mT)
 
 
 def test_a_module_called_twice_and_a_tensor_overwritten_later():
     net, points = Recurrent(), clouds()
-    found = signals(pcx.wrap(net), points)["features"]
+    found = signals(classifier(net), points)["features"]
     first = F.leaky_relu(net.step(net.lift(points.mT)))
     assert list(found) == ["lift", "step#1", "step#2"]
     assert torch.equal(found["step#1"], first.mT)
     assert torch.equal(found["step#2"], (first + net.step(2 * first).tanh()).mT)
     with pytest.raises(pcx.PcxError, match="called 2 times"):
-        pcx.wrap(net, layers=["step"])
+        classifier(net, layers=["step"])
 
 
 def test_as_many_channels_as_points_a_fixed_count_and_a_lone_cloud():
     net, points = Transformed().eval(), clouds(2, 512)
-    model = pcx.wrap(net)
+    model = classifier(net)
     assert (model.card.points, model.fewest_points) == (512, 512)
     expected = F.relu(net.conv(net(points.mT)[1] @ points.mT)).mT
     torch.testing.assert_close(signals(model, points)["features"]["conv"], expected)
@@ -130,7 +130,7 @@ def test_as_many_channels_as_points_a_fixed_count_and_a_lone_cloud():
 @pytest.mark.parametrize("count", [32, 100])
 def test_downsampled_layers_are_mapped_to_the_nearest_sample(count):
     net, points, seen = networks.pointnet2(), clouds(2, count), {}
-    model = pcx.wrap(net)
+    model = classifier(net)
     assert len(model.layers) == 9
     for name in ("sa1", "sa2"):
         getattr(net, name).register_forward_hook(lambda _, __, out, n=name: seen.update({n: out}))
@@ -140,24 +140,24 @@ def test_downsampled_layers_are_mapped_to_the_nearest_sample(count):
         expected = features.mT.take_along_dim(nearest[..., None], dim=1)
         assert torch.equal(found[f"{name}.convs.2"], expected)
     assert torch.equal(found["sa3.convs.2"].amax(1), signals(model, points)["latent"])
-    whole = signals(pcx.wrap(net, layers=["sa2"]), points)["features"]["sa2"]
+    whole = signals(classifier(net, layers=["sa2"]), points)["features"]["sa2"]
     assert torch.equal(whole, found["sa2.convs.2"])
 
 
 def test_a_layer_whose_points_cannot_be_placed_is_left_out():
     net = Small(before=lambda x: (2 * x)[:, ::2])
-    model = pcx.wrap(net)
+    model = classifier(net)
     assert "features" not in model.offers
     assert any("leaves them out: embed" in note for note in model.card.notes)
     with pytest.raises(pcx.PcxError, match="cannot tell which points"):
-        pcx.wrap(net, layers=["embed"])
+        classifier(net, layers=["embed"])
 
 
 @pytest.mark.parametrize(
     "make", [networks.pointnet, networks.pointnet2, networks.dgcnn, Recurrent, Small]
 )
 def test_reading_features_changes_no_gradient(make):
-    model, points = pcx.wrap(make()), clouds().requires_grad_()
+    model, points = classifier(make()), clouds().requires_grad_()
     (plain,) = torch.autograd.grad(model(points)[:, 1].sum(), points)
     found = model.signals(points, ALL)
     sources = [points, found["latent"], *found["features"].values()]
@@ -169,18 +169,18 @@ def test_reading_features_changes_no_gradient(make):
 def test_extra_channels_come_from_the_data_or_are_asked_for():
     net, inputs = networks.pointnet(channels=6), clouds(channels=6)
     labelled = pcx.load_data(inputs, labels=net(inputs.mT).argmax(1))
-    results = pcx.interpret(pcx.wrap(net), labelled, ["accuracy", "entropy", "occlusion"])
+    results = pcx.interpret(classifier(net), labelled, ["accuracy", "entropy", "occlusion"])
     np.testing.assert_allclose(results["accuracy"].arrays["scores"], net(inputs.mT).detach(), 1e-5)
     with pytest.raises(pcx.PcxError, match=r"wrap\.extra"):
-        pcx.interpret(pcx.wrap(net), inputs[..., :3], "gradcam")
+        pcx.interpret(classifier(net), inputs[..., :3], "gradcam")
     inputs[..., 3:] = 0
-    assert torch.equal(pcx.wrap(net, extra="zeros")(inputs[..., :3]), net(inputs.mT.contiguous()))
+    assert torch.equal(classifier(net, extra="zeros")(inputs[..., :3]), net(inputs.mT.contiguous()))
 
 
 def test_axes_are_rearranged_as_told():
     net, points = Small(), clouds()
     x, y, z = points.unbind(2)
-    assert torch.equal(pcx.wrap(net, axes="z,x,-y")(points), net(torch.stack([z, x, -y], dim=2)))
+    assert torch.equal(classifier(net, axes="z,x,-y")(points), net(torch.stack([z, x, -y], dim=2)))
 
 
 def test_estimated_normals_of_a_sphere_point_outwards():
@@ -192,7 +192,7 @@ def test_other_precisions_and_containers():
     net, points = networks.pointnet(), clouds()
     expected = net(points.mT)
     for variant in (nn.DataParallel(net), copy.deepcopy(net).double()):
-        model = pcx.wrap(variant)
+        model = classifier(variant)
         torch.testing.assert_close(model(points), expected)
         assert "feature_model.conv1" in model.layers
 
@@ -219,7 +219,7 @@ def test_the_network_is_left_as_it_was(fail_after):
             raise MemoryError
         calls.append(None)
 
-    before, model = snapshot(net), pcx.wrap(net)
+    before, model = snapshot(net), classifier(net)
     names = ["gradcam", "decomposition", "pruning", "faithfulness"]
     options = {"faithfulness": {"steps": 2}}
     labelled = pcx.load_data(data, labels=[0, 1])
@@ -227,14 +227,17 @@ def test_the_network_is_left_as_it_was(fail_after):
         if fail_after is None:
             assert len(pcx.interpret(model, labelled, names, options=options)) == 4
         else:
-            with pytest.raises(pcx.PcxError, match="MemoryError"):
-                pcx.interpret(model, labelled, names, options=options)
+            try:
+                why = str(pcx.interpret(model, labelled, names, options=options).failures)
+            except pcx.PcxError as error:
+                why = str(error)
+            assert "MemoryError" in why
     assert snapshot(net) == before
 
 
 @pytest.mark.parametrize("make", [networks.pointnet, networks.pointnet2])
 def test_features_are_freed_without_the_garbage_collector(make):
-    model = pcx.wrap(make())
+    model = classifier(make())
     gc.disable()
     try:
         watched = list(map(weakref.ref, signals(model, clouds())["features"].values()))
@@ -245,7 +248,7 @@ def test_features_are_freed_without_the_garbage_collector(make):
 
 def test_a_network_that_overwrites_its_input_spoils_no_data():
     points = clouds()
-    pcx.wrap(Small(before=lambda x: x.mul_(2)))(points)
+    classifier(Small(before=lambda x: x.mul_(2)))(points)
     assert torch.equal(points, clouds())
 
 
@@ -254,8 +257,8 @@ def test_the_wrong_up_axis_is_refused(demo):
     data = pcx.load_data("shapes", limit=48, points=demo.card.points)
     fed = prepare(data, demo.card.replace(up="y" if demo.card.up == "z" else "z"))
     with pytest.raises(pcx.PcxError, match=f"wrap.up={demo.card.up}"):
-        pcx.interpret(pcx.wrap(net, layout="channels_last"), fed, "accuracy")
-    told = pcx.wrap(net, layout="channels_last", up=demo.card.up)
+        pcx.interpret(classifier(net, layout="channels_last"), fed, "accuracy")
+    told = classifier(net, layout="channels_last", up=demo.card.up)
     assert pcx.interpret(told, fed, "accuracy")["accuracy"].metrics["accuracy"] > 0.9
 
 
@@ -276,4 +279,4 @@ def test_the_wrong_up_axis_is_refused(demo):
 )
 def test_refusals(net, options, message):
     with pytest.raises(pcx.PcxError, match=message):
-        pcx.wrap(net, **options)
+        classifier(net, **options)

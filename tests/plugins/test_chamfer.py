@@ -1,8 +1,7 @@
 import pytest
 import torch
 
-from pcx_plugins.geometry.chamfer import chamfer
-from pcx_plugins.geometry.nearest import nearest_rows
+from pcx.ops import chamfer, nearest_rows
 
 
 def squares(first, second):

@@ -8,10 +8,10 @@ from sklearn.metrics import adjusted_rand_score, silhouette_samples
 
 import pcx
 from helpers import Scripted, figure, numbered_clouds
-from pcx_plugins.interpreters.clustering.hierarchy import Hierarchy
-from pcx_plugins.interpreters.clustering.loss_filter import LossFilter, loss_density
-from pcx_plugins.interpreters.clustering.partition import principal_components, silhouettes
-from pcx_plugins.interpreters.clustering.spanning_tree import spanning_tree
+from pcx_plugins.interpreters.latent.clustering.hierarchy import Hierarchy
+from pcx_plugins.interpreters.latent.clustering.loss_filter import LossFilter, loss_density
+from pcx_plugins.interpreters.latent.clustering.partition import principal_components, silhouettes
+from pcx_plugins.interpreters.latent.clustering.spanning_tree import spanning_tree
 
 
 def blobs(sizes, dimensions=6, apart=12, seed=0):

@@ -6,7 +6,7 @@ from torch import nn
 import networks
 import pcx
 from helpers import scramble_norms
-from networks import Small, Transformed, clouds
+from networks import Small, Transformed, classifier, clouds
 from textbook import TextbookDgcnn
 
 
@@ -26,11 +26,11 @@ def public_dgcnn():
     [
         lambda: pcx.load_model("dgcnn"),
         public_dgcnn,
-        lambda: pcx.wrap(networks.pointnet()),
-        lambda: pcx.wrap(networks.pointnet2()),
-        lambda: pcx.wrap(networks.dgcnn()),
-        lambda: pcx.wrap(scramble_norms(Transformed()).eval()),
-        lambda: pcx.wrap(Small(after=lambda scores, pooled: scores.softmax(1))),
+        lambda: classifier(networks.pointnet()),
+        lambda: classifier(networks.pointnet2()),
+        lambda: classifier(networks.dgcnn()),
+        lambda: classifier(scramble_norms(Transformed()).eval()),
+        lambda: classifier(Small(after=lambda scores, pooled: scores.softmax(1))),
     ],
 )
 def test_contributions_and_bias_add_up_to_the_score(make):
@@ -39,6 +39,7 @@ def test_contributions_and_bias_add_up_to_the_score(make):
         model, data, ["decomposition", "accuracy"], options={"decomposition": {"target": 3}}
     )
     found, scores = results["decomposition"].arrays, results["accuracy"].arrays["scores"]
+    scores = found["scores"] if model.is_random else scores  # It is then a mean over draws.
     np.testing.assert_allclose(
         found["values"].sum(1) + found["bias"][:, 3], scores[:, 3], atol=1e-4
     )
@@ -49,7 +50,7 @@ def test_it_is_activation_times_gradient():
     features = net.feature_model(points.mT).detach().requires_grad_()
     with net.feature_model.register_forward_hook(lambda *_: features):
         (slope,) = torch.autograd.grad(net(points.mT)[:, 4].sum(), features)
-    found = decompose(pcx.wrap(net), points, target=4).arrays["values"]
+    found = decompose(classifier(net), points, target=4).arrays["values"]
     np.testing.assert_allclose(found, (features * slope).sum(1).detach(), atol=1e-5)
 
 
@@ -59,20 +60,20 @@ def test_only_contributing_points_vote():
     net.embed.weight.data = torch.eye(3)
     net.head.weight.data = torch.tensor([[1.0, 1, 0], [0, 0, 1]])
     cloud = [[[1, 0, 0], [0, 2, 0], [0, 0, 5], [0.5, 0.5, 0.5], [0.1, 0.2, 0.3]]]
-    result = decompose(pcx.wrap(net), pcx.load_data(cloud, labels=[0]))
+    result = decompose(classifier(net), pcx.load_data(cloud, labels=[0]))
     assert result.arrays["point_classes"].tolist() == [[0, 0, 1, -1, -1]]
     assert result.metrics["contributing"] == pytest.approx(3 / 5)
     assert result.metrics["consistency"] == pytest.approx(2 / 3)
     assert result.metrics["weighted_consistency"] == pytest.approx(3 / 8)
-    assert decompose(pcx.wrap(net), cloud).metrics["agreement"] == pytest.approx(1 / 3)
+    assert decompose(classifier(net), cloud).metrics["agreement"] == pytest.approx(1 / 3)
 
 
 @pytest.mark.parametrize("step", [nn.GELU(), nn.LayerNorm(8), nn.Tanh()])
 def test_the_check_refuses_a_head_that_is_not_piecewise_linear(step):
     net = Small()
     net.head[1] = step
-    with pytest.raises(pcx.PcxError, match="miss the class scores"):
-        decompose(pcx.wrap(net), clouds())
+    with pytest.raises(pcx.PcxError, match="miss the model's output"):
+        decompose(classifier(net), clouds())
 
 
 def test_the_check_refuses_a_layer_that_is_not_the_pooled_one(demo):

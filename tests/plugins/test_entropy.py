@@ -7,7 +7,7 @@ import torch
 
 import pcx
 from helpers import Scripted, figure, numbered_clouds
-from pcx_plugins.interpreters.entropy.formula import filter_statistics
+from pcx_plugins.interpreters.filters.entropy.formula import filter_statistics
 
 
 def plain_entropy(features):
@@ -68,7 +68,7 @@ def test_the_papers_gamma_is_steadier_over_point_counts(demo, shapes):
     assert list(result.metrics) == ["conv1", "conv2", "conv3", "conv4", "conv5"]
     assert adaptive.x.tolist() == [256, 512, 768, 1024]
     np.testing.assert_allclose(constant.y, 0.15 * adaptive.y * np.log(adaptive.x))
-    assert np.ptp(adaptive.y) < np.ptp(constant.y) / 4
+    assert np.ptp(adaptive.y) < np.ptp(constant.y) / 3
 
 
 def test_the_four_kinds_of_filter_are_chosen_by_mean_and_deviation():

@@ -8,8 +8,8 @@ from torch import nn
 import networks
 import pcx
 from helpers import Scripted, numbered_clouds, scramble_norms
-from networks import Counter, Small, Transformed, clouds
-from pcx_plugins.interpreters.attribution.patches import patches
+from networks import Counter, Small, Transformed, classifier, clouds
+from pcx.explain.patches import patches
 from pcx_plugins.interpreters.attribution.reductions import distance_powers, maxima_held
 from textbook import TextbookDgcnn
 
@@ -33,7 +33,7 @@ QUICK = {
 
 
 def explain(model, points, name, **options):
-    model = model if isinstance(model, pcx.Model) else pcx.wrap(model)
+    model = model if isinstance(model, pcx.Model) else classifier(model)
     return pcx.interpret(model, points, name, options={name: options})[name]
 
 
@@ -155,7 +155,7 @@ def test_the_critical_points_alone_give_the_same_scores():
 
 
 def test_values_follow_the_order_of_the_input():
-    model, points, order = pcx.wrap(networks.pointnet()), clouds(), torch.randperm(64)
+    model, points, order = classifier(networks.pointnet()), clouds(), torch.randperm(64)
     plain, shuffled = (
         pcx.interpret(model, some, METHODS, options=QUICK) for some in (points, points[:, order])
     )
@@ -170,7 +170,7 @@ def test_values_follow_the_order_of_the_input():
     "make", [networks.pointnet2, networks.dgcnn, lambda: Transformed(64).eval(), None]
 )
 def test_every_method_serves_every_kind_of_classifier(make, demo):
-    model = pcx.wrap(make(), points=64) if make else demo
+    model = classifier(make(), points=64) if make else demo
     names = [*METHODS, "faithfulness", "pruning", "entropy", "projection"]
     options = QUICK | {"faithfulness": {"steps": 2, "checked": 1}, "pruning": {"shares": 0.5}}
     data = pcx.load_data(clouds(2), labels=[0, 1])
@@ -184,7 +184,7 @@ def test_every_method_serves_every_kind_of_classifier(make, demo):
 
 
 def test_a_large_data_set_gets_a_stated_sample():
-    model, points = pcx.wrap(networks.pointnet()), clouds(50, 16)
+    model, points = classifier(networks.pointnet()), clouds(50, 16)
     result = explain(model, points, "occlusion", objects=3)
     assert "sample of 3 of the 50" in result.findings[1]
     alone = explain(model, points[result.arrays["objects"]], "occlusion")
@@ -193,9 +193,9 @@ def test_a_large_data_set_gets_a_stated_sample():
 
 def test_gradients_under_inference_mode():
     net = networks.pointnet()
-    expected = pcx.interpret(pcx.wrap(net), clouds(), METHODS, options=QUICK)
+    expected = pcx.interpret(classifier(net), clouds(), METHODS, options=QUICK)
     with torch.inference_mode():
-        found = pcx.interpret(pcx.wrap(net), clouds(), METHODS, options=QUICK)
+        found = pcx.interpret(classifier(net), clouds(), METHODS, options=QUICK)
     for name in METHODS:
         np.testing.assert_allclose(found[name].arrays["values"], expected[name].arrays["values"])
 

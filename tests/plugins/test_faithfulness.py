@@ -6,9 +6,8 @@ from scipy import stats
 import networks
 import pcx
 from helpers import figure
-from networks import Counter, clouds
-from pcx_plugins.interpreters.attribution.significance import clearly_below
-from pcx_plugins.interpreters.faithfulness.checks import rank_correlation
+from networks import Counter, classifier, clouds
+from pcx_plugins.interpreters.shared.significance import clearly_below, rank_correlation
 
 WEIGHT = torch.tensor([1, -2, 0.5])
 
@@ -36,7 +35,7 @@ def explanation(name, formula):
 
 def judge(net, points, methods, **options):
     names, settings = [*methods, "faithfulness"], {"faithfulness": options}
-    return pcx.interpret(pcx.wrap(net), points, names, options=settings)["faithfulness"]
+    return pcx.interpret(classifier(net), points, names, options=settings)["faithfulness"]
 
 
 def test_curves_against_the_plain_definition():
@@ -78,7 +77,7 @@ def test_a_map_of_the_model_changes_with_its_weights():
 
 
 def test_an_explanation_for_other_objects_or_classes_is_made_again():
-    model, names = pcx.wrap(networks.pointnet()), ["occlusion", "faithfulness"]
+    model, names = classifier(networks.pointnet()), ["occlusion", "faithfulness"]
     plain, other = (
         pcx.interpret(model, clouds(6), names, options={"occlusion": options})["faithfulness"]
         for options in ({}, {"objects": 2, "target": 3})

@@ -9,8 +9,8 @@ from sklearn.neighbors import KernelDensity
 
 import pcx
 from helpers import figure
-from pcx_plugins.interpreters.occupancy.lattice import Lattice
-from pcx_plugins.interpreters.probe import rotated, shifted
+from pcx_plugins.interpreters.filters.occupancy.lattice import Lattice
+from pcx_plugins.interpreters.filters.probe import rotated, shifted
 
 
 class Formulas(pcx.Model):

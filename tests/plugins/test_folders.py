@@ -66,11 +66,11 @@ def test_a_broken_table_among_tables_is_no_stray():
 def test_a_few_files_do_not_decide_a_folders_layout():
     tree("a.off", "b.off", "test/c.off")
     np.save("data/test.npy", SURVEY)
-    write("data/scan.e57", "")
+    write("data/scan.fbx", "")
     data = pcx.load_data("data", points=60)
     assert (data.ids, data.notes) == (
         ["a", "b", "c", "test"],
-        ("Files that are not used: scan.e57.",),
+        ("Files that are not used: scan.fbx.",),
     )
     hdf5("data/stack.h5", data=SURVEY.reshape(2, 30, 3)), write("data/d.xyz", "")
     with pytest.raises(

@@ -129,3 +129,14 @@ def test_the_window_opens_on_a_screen_and_closes_with_q():
     command = [need("xvfb-run"), "-a", "timeout", "90", "sh", "-c", script, "sh", *RENDER]
     done = subprocess.run(command, env=SCREENLESS, capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (0, "No file was written.\n"), done.stderr
+
+
+@needs_opengl
+def test_ids_that_are_long_or_not_latin(demo, shapes):
+    ids = ["椅子の模型" * 30, "x" * 400]
+    results = pcx.interpret(demo, replace(shapes.take([0, 1]), ids=ids), "cam")
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", UserWarning)
+        files = pcx.render(results, "out", "png", options={"png": {"dpi": 50}})
+    assert len(files) == 5
+    assert max(len(file.name.encode()) for file in files) < 150

@@ -7,7 +7,7 @@ from torch import nn
 
 import networks
 import pcx
-from networks import Small, clouds
+from networks import Small, classifier, clouds
 
 
 @pytest.mark.parametrize(
@@ -22,7 +22,7 @@ from networks import Small, clouds
 def test_a_held_filter_is_one_whose_norm_gives_that_constant(make, layer, norm):
     net, points = make(), clouds()
     cut = copy.deepcopy(net)
-    model, expected = (m if isinstance(m, pcx.Model) else pcx.wrap(m) for m in (net, cut))
+    model, expected = (m if isinstance(m, pcx.Model) else classifier(m) for m in (net, cut))
     mask = (torch.arange(model.layers[layer]) % 2).float()
     with torch.no_grad():
         whole = model(points)
@@ -47,7 +47,7 @@ def test_each_order_removes_the_filters_that_it_names():
     points[..., 0], points[:, 0, 0] = 0, labels
     options = {"pruning": {"shares": 0.5, "objects": 400}}
     data = pcx.load_data(points, labels=labels)
-    result = pcx.interpret(pcx.wrap(net), data, "pruning", options=options)["pruning"]
+    result = pcx.interpret(classifier(net), data, "pruning", options=options)["pruning"]
     metrics = dict(result.metrics)
     assert 0.6 < metrics.pop("accuracy.random") < 0.9
     for order in ("low_entropy", "high_entropy", "weight"):  # There is only one layer.
@@ -72,14 +72,14 @@ def test_a_removed_filter_keeps_its_mean():
     net.head.weight.data = torch.tensor([[0.0, 0.5], [1, 0]])
     points, labels = np.random.default_rng(0).random((10, 16, 3)), np.arange(10) % 2
     points[..., 0] *= np.where(labels, 1, 0.2)[:, None]
-    model, options = pcx.wrap(net), {"pruning": {"shares": 0.5}}
+    model, options = classifier(net), {"pruning": {"shares": 0.5}}
     results = pcx.interpret(model, pcx.load_data(points, labels=labels), "pruning", options=options)
     assert results["pruning"].metrics["accuracy.weight"] == 1
 
 
 def test_it_needs_labels_and_weights():
     with pytest.raises(pcx.PcxError, match="class labels"):
-        pcx.interpret(pcx.wrap(Small()), clouds(), "pruning")
-    model = pcx.wrap(networks.pointnet(), layers=["feature_model.bn1"])
+        pcx.interpret(classifier(Small()), clouds(), "pruning")
+    model = classifier(networks.pointnet(), layers=["feature_model.bn1"])
     with pytest.raises(pcx.PcxError, match="no weights with a row for each filter"):
         pcx.interpret(model, pcx.load_data(clouds(), labels=[0, 1, 2]), "pruning")

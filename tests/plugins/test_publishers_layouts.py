@@ -9,6 +9,7 @@ import pcx
 from file_writers import hdf5, rows, write
 from pcx.data.preparation import prepare
 from pcx_plugins.datasets import hdf5_shards
+from pcx_plugins.datasets.shapenet_names import CATEGORIES
 
 CLOUDS = np.random.default_rng(0).random((5, 48, 3)).astype(np.float32)
 PARTS = (CLOUDS[..., 0] * 4).astype(np.uint8)
@@ -28,7 +29,7 @@ def test_modelnet_hdf5(budget, monkeypatch):
     write("data/ply_data_test_0_id2file.json", '["cup/cup_0080.ply"]')
     train, test = pcx.load_data("data", "train"), pcx.load_data("data")
     assert (names(train), train.up, test.ids) == (["cup", "bed", "bed", "cup"], "y", ["cup_0080"])
-    card = pcx.ModelCard(model="any", points=30, extra_channels=3)
+    card = pcx.ModelCard(model="any", points=30, fields=[pcx.Field.parse("normal")])
     inputs = prepare(train, card).batch(range(4)).inputs
     np.testing.assert_array_equal(inputs, np.dstack([CLOUDS, -CLOUDS])[:4, :30])
 
@@ -57,7 +58,10 @@ def test_scanobjectnn():
 
 def test_shapenet_part_hdf5():
     hdf5("data/ply_data_val0.h5", data=CLOUDS, label=[3] * 5, pid=PARTS + 8)
-    write("data/all_object_categories.txt", "Airplane 02691156")
+    write(
+        "data/all_object_categories.txt",
+        "".join(f"{name.title()} {id_}\n" for id_, name in CATEGORIES.items()),
+    )
     data = pcx.load_data("data")
     assert {data.part_names[part] for part in data.parts[0]} == {
         f"car {part}" for part in ("roof", "hood", "wheel", "body")
@@ -148,3 +152,51 @@ def test_the_publishers_own_files(test_data):
         for part, name in enumerate(data.part_names)
     }
     assert (min(height, key=height.get), max(height, key=height.get)) == ("car wheel", "car roof")
+
+
+def test_ones_own_scans_get_none_of_modelnets_facts():
+    tree = np.column_stack(
+        [CLOUDS[0, :, :2].repeat(10, 0), np.linspace(0, 38, 10 * len(CLOUDS[0]))]
+    )
+    write("data/oak/oak_0001.txt", rows(tree, ","))
+    for name, content in (("shape_names", "oak\nash\n"), ("train", ""), ("test", "oak_0001\n")):
+        write(f"data/modelnet40_{name}.txt", content)
+    hdf5("shards/ply_data_test0.h5", data=tree[None], label=[0])
+    write("shards/shape_names.txt", "oak\nash\n")
+    for source in ("data", "shards"):
+        data = pcx.load_data(source, points=50)
+        assert data.up is None
+        assert data.clouds[0][:, 2].max() > 30
+
+
+def test_ones_own_categories_in_shapenet_parts_layout():
+    for name, cloud, parts in zip("ab", CLOUDS, PARTS, strict=False):
+        write(f"data/0001/points/{name}.pts", rows(cloud))
+        write(f"data/0001/points_label/{name}.seg", "".join(f"{p + 1}\n" for p in parts))
+    write("data/synsetoffset2category.txt", "Pine tree\t0001\n")
+    for split, name in (("train", "a"), ("test", "b")):
+        write(
+            f"data/train_test_split/shuffled_{split}_file_list.json", f'["shape_data/0001/{name}"]'
+        )
+    data = pcx.load_data("data")
+    assert (data.ids, data.up, data.part_names[0]) == (["pine tree/b"], None, "pine tree part 1")
+    np.testing.assert_array_equal(data.parts[0], PARTS[1])
+
+
+def test_shards_with_a_class_name_for_each_object_and_an_outer_folder():
+    import json
+
+    kinds = [*CATEGORIES.values()]
+    hdf5("data/hdf5_data/test0.h5", data=CLOUDS[[0] * 16], label=np.arange(16)[:, None])
+    write("data/hdf5_data/test0_id2name.json", json.dumps([name.title() for name in kinds]))
+    write("data/hdf5_data/test0_id2file.json", json.dumps([f"x/{name}_1.pts" for name in kinds]))
+    data = pcx.load_data("data")
+    assert (names(data), data.up, data.ids[3]) == (kinds, "y", "car_1")
+
+
+def test_a_val_split_is_scored_where_there_is_no_test_split():
+    for split in ("train", "val"):
+        hdf5(f"data/{split}.h5", data=CLOUDS, label=[0, 1, 0, 1, 0])
+    model = pcx.train("dgcnn", "data", preset="tiny", epochs=1)
+    assert model.card.training["objects"] == {"train": 5, "test": 5}
+    assert "accuracy" in model.card.training["test"]

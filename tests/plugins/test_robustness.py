@@ -5,7 +5,7 @@ from scipy.optimize import linprog
 from scipy.stats import spearmanr
 
 import pcx
-from pcx_plugins.interpreters.robustness import cropped
+from pcx_plugins.interpreters.evaluation.robustness import cropped
 
 
 class Counting(pcx.Model):

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import click
 
-from pcx.errors import PluginError, unknown
-from pcx.parts import KINDS, Kind, Part
-from pcx.registry import Registry
+from pcx.base.errors import PluginError, unknown
+from pcx.plugins.parts import CHECKED_KINDS, Kind, Part
+from pcx.plugins.registry import Registry
 
 _COLORS = {"passed": "green", "failed": "red", "skipped": "yellow"}
 _TELLING_METHODS: dict[str, Kind] = {
@@ -52,7 +52,7 @@ def _parts(name: str, registry: Registry) -> list[Part]:
             return [part]
         kinds = [kind for method, kind in _TELLING_METHODS.items() if hasattr(target, method)]
         return [Part(kinds[0], part.name, part.target)] if kinds else [part]
-    installed = [part for kind in KINDS for part in registry.parts(kind)]
+    installed = [part for kind in CHECKED_KINDS for part in registry.parts(kind)]
     kinds = list(dict.fromkeys(part.kind for part in installed if part.name == name))
     if not kinds:
         raise unknown("part", name, (part.name for part in installed))

@@ -3,13 +3,14 @@
 import csv
 import io
 import re
+import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from pcx.errors import listing
+from pcx.base.errors import listing
 
 if TYPE_CHECKING:
     from pcx.data.carry_back import Carried
@@ -32,16 +33,16 @@ def export_command(
     out: Path | None,
     overwrite: bool,
 ) -> None:
-    """Put a result's per-point values on all points of its files."""
+    """Put a result's per-point values on all points of its files, beside the files' own fields."""
     import pcx
-    from pcx.cli.display import progress_bars
-    from pcx.folder import OutputFolder
-    from pcx.storage import RESULT_FILE
+    from pcx.commands.display import progress_bars
+    from pcx.results.folder import RESULT_FILE, OutputFolder
 
     results = pcx.load_results(folder)
     folder = folder.parent if folder.name == RESULT_FILE else folder
     # In the result's ledger, the files go when a new run replaces that result.
-    output, prefix = OutputFolder(out or folder, overwrite=overwrite), "" if out else "export/"
+    output = OutputFolder(out or folder, results.provenance.identity, overwrite=overwrite)
+    prefix = "" if out else "export/"
     names = [f"{prefix}{stem}.{kind}" for stem in _file_stems(results.objects.ids.tolist())]
     output.check([])
     files: dict[str, bytes] = {}
@@ -70,17 +71,36 @@ def _file_stems(ids: list[str]) -> Iterator[str]:
 def _encoded(one: "Carried", kind: str) -> bytes:
     import numpy as np
 
-    from pcx.ply import encode_ply
+    from pcx.results.ply import encode_ply
 
-    if kind == "ply":
-        return encode_ply(one.points, one.values, comments=[f"object {one.id}"])
     if kind == "npz":
-        np.savez(archive := io.BytesIO(), points=one.points, **one.values)  # type: ignore[arg-type]
+        arrays = {**one.fields, "points": one.points, **one.values}
+        archive = io.BytesIO()
+        with zipfile.ZipFile(
+            archive, "w"
+        ) as file:  # np.savez would take some names for its options.
+            for name, values in arrays.items():
+                with file.open(f"{name}.npy", "w", force_zip64=True) as member:
+                    np.save(member, values)
         return archive.getvalue()
-    writer = csv.writer(text := io.StringIO(), lineterminator="\n")
-    writer.writerow(["x", "y", "z", *one.values])
-    numbers = (
-        values.view(np.uint8) if values.dtype == bool else values for values in one.values.values()
+    fields = dict(one.fields)
+    colours = (
+        np.rint(np.nan_to_num(fields.pop("color")) * 255).astype(np.uint8)
+        if "color" in fields
+        else None
     )
+    normals, columns = fields.pop("normal", None), dict(one.values)
+    for name, values in fields.items():
+        wide = {f"{name}_{c}": own for c, own in enumerate(values.T)} if values.ndim > 1 else {}
+        columns |= wide or {name: values}
+    if kind == "ply":
+        comments = [f"object {one.id}"]
+        return encode_ply(one.points, columns, colours=colours, normals=normals, comments=comments)
+    for names, triples in ((("red", "green", "blue"), colours), (("nx", "ny", "nz"), normals)):
+        columns |= {} if triples is None else dict(zip(names, triples.T, strict=True))
+    writer = csv.writer(text := io.StringIO(), lineterminator="\n")
+    # A spreadsheet would run a field's name that starts like a formula.
+    writer.writerow(["x", "y", "z", *(re.sub(r"^(?=[=+\-@])", "'", name) for name in columns)])
+    numbers = (own.view(np.uint8) if own.dtype == bool else own for own in columns.values())
     writer.writerows(zip(*one.points.T, *numbers, strict=True))
     return text.getvalue().encode()

@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from pcx.cli.common import gather_settings
-from pcx.cli.run import model_part
+from pcx.cli.run import WRAP, is_own
+from pcx.commands.flags import gather_settings
 
 if TYPE_CHECKING:
-    from pcx.wrapping.sites import Layer
+    from pcx.models.wrapping.sites import LayerSite
 
 
 @click.command("layers")
@@ -21,11 +21,13 @@ def layers_command(**flags: Any) -> None:
     from rich.table import Table
 
     import pcx
-    from pcx.cli.display import console, progress_bars
-    from pcx.wrapping.model import Wrapped
-    from pcx.wrapping.options import PART, WrapOptions
+    from pcx.commands.display import console, progress_bars
+    from pcx.models.wrapping.model import Wrapped
+    from pcx.models.wrapping.options import PART, WrapOptions
 
-    settings = gather_settings(flags["assignments"], [model_part(flags["model"])])
+    settings = gather_settings(
+        flags["assignments"], [WRAP if is_own(flags["model"]) else flags["model"]]
+    )
     with progress_bars():
         model = pcx.load_model(
             flags["model"], weights=flags["weights"], options=settings, device=flags["device"]
@@ -54,7 +56,7 @@ def layers_command(**flags: Any) -> None:
     console().print(facts, "", layers, "", hint, sep="\n")
 
 
-def _details(layer: "Layer") -> tuple[str, str, str]:
+def _details(layer: "LayerSite") -> tuple[str, str, str]:
     letters = layer.axes.letters(len(layer.shape))
     steps = [name.strip("_") for name in layer.site.operators if name != "__get__"]
     if "K" in letters and layer.shape[letters.index("K")] > 1:

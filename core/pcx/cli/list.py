@@ -4,24 +4,31 @@ import inspect
 
 import click
 
-from pcx.errors import PluginError, unknown
-from pcx.parts import KINDS, Part
-from pcx.registry import Registry
+from pcx.base.errors import PluginError, unknown
+from pcx.plugins.parts import KINDS, Part
+from pcx.plugins.registry import Registry
 
 
 @click.command("list")
 @click.argument("name", required=False)
 def list_command(name: str | None) -> None:
-    """List the installed parts, or show the options of one (or of `train`)."""
+    """List the installed parts, or show the options of one (or of `train` or `wrap`)."""
     registry = Registry()
     parts = [part for kind in KINDS for part in registry.parts(kind)]
     if name is None:
         _show_all(parts)
+        for problem in registry.problems.values():
+            click.secho(str(problem), fg="red")
     elif name == "train":
-        from pcx.training.recipe import Recipe
+        from pcx.contracts.recipe import Recipe
 
         click.echo("How `pcx train` trains. A preset changes these defaults.")
         _show_options(name, Recipe)
+    elif name == "wrap":
+        from pcx.models.wrapping.options import WrapOptions
+
+        click.echo("How pcx reads your own network. In Python these are arguments of pcx.wrap.")
+        _show_options(name, WrapOptions)
     elif named := [part for part in parts if part.name == name]:
         for part in named:
             _show_one(part)
@@ -42,13 +49,15 @@ def _show_all(parts: list[Part]) -> None:
 
 
 def _show_one(part: Part) -> None:
+    from pcx.plugins.options import HasOptions
+
     target = part.load()
     click.secho(str(part), bold=True)
     click.echo(inspect.getdoc(target) or "")
     for member in ("needs", "presets"):
         if getattr(target, member, None):
             click.echo(f"{member.capitalize()}: {', '.join(sorted(getattr(target, member)))}")
-    if hasattr(target, "Options"):
+    if isinstance(target, HasOptions):
         _show_options(part.name, target.Options)
 
 

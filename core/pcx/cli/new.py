@@ -5,13 +5,13 @@ from pathlib import Path
 
 import click
 
-from pcx.parts import KINDS, Kind
-from pcx.registry import Registry
-from pcx.scaffold import Package
+from pcx.cli.scaffold import Package
+from pcx.plugins.parts import CHECKED_KINDS, Kind
+from pcx.plugins.registry import Registry
 
 
 @click.command("new")
-@click.argument("kind", type=click.Choice(KINDS))
+@click.argument("kind", type=click.Choice(CHECKED_KINDS))
 @click.argument("name")
 @click.option("--out", type=Path, help="The package's folder.  [default: pcx-NAME]")
 def new_command(kind: Kind, name: str, out: Path | None) -> None:

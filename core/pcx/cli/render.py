@@ -4,9 +4,9 @@ from pathlib import Path
 
 import click
 
-from pcx.cli.common import gather_settings, part_names, settings_flags
-from pcx.errors import listing
-from pcx.registry import Registry
+from pcx.base.errors import listing
+from pcx.commands.flags import gather_settings, part_names, settings_flags
+from pcx.plugins.registry import Registry
 
 
 @click.command("render")

@@ -6,33 +6,65 @@ from typing import Any
 
 import click
 
-from pcx.cli.common import (
+from pcx.base.errors import PcxError
+from pcx.commands.flags import (
     data_flags,
+    dataset_name,
     gather_settings,
     only,
     part_names,
     settings_flags,
 )
-from pcx.cli.output import Output, output_flags
-from pcx.cli.process import set_up_process
-from pcx.errors import PcxError
-from pcx.registry import Registry
+from pcx.commands.output import Output, output_flags
+from pcx.commands.process import set_up_process
+from pcx.plugins.parts import Part
+from pcx.plugins.registry import Registry
+
+WRAP = "wrap"
+"""What `--set` calls the user's own network."""
 
 
 @click.command("run")
-@click.option("--model", default="dgcnn", help="A model plugin, or your own as MODULE:FACTORY.")
+@click.option(
+    "--model", help="A model plugin, or your own as MODULE:FACTORY.  [default: the checkpoint's]"
+)
 @click.option("--interpreter", "interpreters", multiple=True, required=True, help="Repeatable.")
-@click.option("--kernel", help="A name or FILE.py:NAME.  [default: the checkpoint's, or edge]")
+@click.option("--kernel", help="A name or FILE.py:NAME.  [default: the checkpoint's]")
 @click.option("--weights", help="A checkpoint.  [default: the demonstration model]")
 @click.option(
     "--classes",
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     help="A text file that names the checkpoint's classes, one on each line.",
 )
+@click.option(
+    "--model-up",
+    type=click.Choice(["y", "z"]),
+    help="The vertical axis of the model's training data, if the checkpoint does not say.",
+)
 @data_flags
 @click.option(
     "--split",
-    help="[default: test; all of data without splits, unless the model was trained on it]",
+    help="[default: test; of data without splits, all that the model was not trained on]",
+)
+@click.option(
+    "--targets", metavar="FILE.csv[:COLUMN]", help="The numbers to predict, matched by id."
+)
+@click.option(
+    "--objects",
+    metavar="ID,ID|mistakes|worst:N",
+    help="The objects to draw and explain.  [default: up to half mistakes, and a sample]",
+)
+@click.option(
+    "--target",
+    help="What to explain: predicted, label, a class or an output, or A:B for why A and not B.",
+)
+@click.option(
+    "--region",
+    help="For a model that answers for each point, the points to explain: point:I, part:NAME, "
+    "class:NAME, sphere:X,Y,Z,R or mistakes.",
+)
+@click.option(
+    "--allow-unusual-input", is_flag=True, help="Go on even if the model seems to be fed wrongly."
 )
 @click.option("--ignore-labels", is_flag=True, help="Treat the data as unlabelled.")
 @click.option("--out", type=Path, help="The result folder.  [default: a new one in pcx-results]")
@@ -41,16 +73,15 @@ from pcx.registry import Registry
 def run_command(**flags: Any) -> None:
     """Interpret a model on a data set."""
     import pcx
-    from pcx.cli.display import progress_bars, show_summary
-    from pcx.data.loading import find_source
-    from pcx.runner import check_request
-    from pcx.training.seen import default_split
+    from pcx.commands.display import progress_bars, show_summary
+    from pcx.models.loading import find_model
+    from pcx.run.runner import check_request
 
     distributed = set_up_process()
     registry, interpreters, own = Registry(), flags["interpreters"], is_own(flags["model"])
-    kind = pcx.Model if own else registry.find("model", flags["model"]).load()
-    source = flags["data"] or registry.find("dataset", kind.default_data)
-    model_name, data_name = model_part(flags["model"]), find_source(source, registry)[0].name
+    part = None if own else find_model(flags["model"], flags["weights"], registry)
+    source = flags["data"] or built_in_data(part, registry)
+    model_name, data_name = part.name if part else WRAP, dataset_name(source, registry)
     names = part_names(registry, "interpreter", interpreters)
     renderers = part_names(registry, "renderer", flags["renderers"])
     settings = gather_settings(flags["assignments"], [model_name, data_name, *names, *renderers])
@@ -63,10 +94,11 @@ def run_command(**flags: Any) -> None:
 
     with progress_bars() as progress:
         model = pcx.load_model(
-            flags["model"],
+            part or flags["model"],
             weights=flags["weights"],
             kernel=flags["kernel"],
             classes=flags["classes"] and _class_names(flags["classes"]),
+            up=flags["model_up"],
             options=only(settings, model_name),
             device=flags["device"],
             registry=registry,
@@ -75,7 +107,9 @@ def run_command(**flags: Any) -> None:
         check_request(model, registry.find_all("interpreter", interpreters), options)
         data = pcx.load_data(
             source,
-            flags["split"] or default_split(model.card, source),
+            flags["split"],
+            targets=flags["targets"],
+            unseen_by=model.card,
             limit=flags["limit"],
             points=flags["points"] or model.card.points,
             up=flags["up"],
@@ -86,11 +120,23 @@ def run_command(**flags: Any) -> None:
         )
         if own and not flags["data"]:
             note = "No --data was given, so it sees the built-in shapes, without their labels."
-            data = replace(data, labels=None, class_names=None, notes=(*data.notes, note))
+            data = replace(
+                data,
+                labels=None,
+                class_names=None,
+                parts=None,
+                part_names=None,
+                notes=(*data.notes, note),
+            )
+            flags["allow_unusual_input"] = True
         results = pcx.interpret(
             model,
-            replace(data, labels=None) if flags["ignore_labels"] else data,
+            _unlabelled(data, model) if flags["ignore_labels"] else data,
             interpreters,
+            objects=flags["objects"],
+            target=flags["target"],
+            region=flags["region"],
+            allow_unusual_input=flags["allow_unusual_input"],
             options=options,
             points=flags["points"],
             examples=flags["examples"],
@@ -102,16 +148,20 @@ def run_command(**flags: Any) -> None:
     output.deliver(results, show_summary)
 
 
-def is_own(model: str) -> bool:
+def is_own(model: str | None) -> bool:
     """Whether --model names the user's own network, and no plugin."""
-    return ":" in model
+    return ":" in (model or "")
 
 
-def model_part(model: str) -> str:
-    """What `--set` calls the model."""
-    from pcx.wrapping.options import PART
+def built_in_data(model: Part | None, registry: Registry) -> Part:
+    name = model and model.load().default_data
+    return registry.find("dataset", name) if name else registry.default("dataset")
 
-    return PART if is_own(model) else model
+
+def _unlabelled(data: Any, model: Any) -> Any:
+    """A segmenter's labels are the parts."""
+    is_segmenter = model.card.task == "segmentation"
+    return replace(data, labels=None, parts=None if is_segmenter else data.parts)
 
 
 def _class_names(path: Path) -> list[str]:

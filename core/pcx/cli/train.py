@@ -7,32 +7,45 @@ from typing import Any
 
 import click
 
-from pcx.cli.common import data_flags, gather_settings, settings_flags
-from pcx.cli.process import leads, set_up_process
-from pcx.registry import Registry
+from pcx.cli.run import built_in_data
+from pcx.commands.flags import (
+    data_flags,
+    dataset_name,
+    gather_settings,
+    inputs_flag,
+    listed,
+    settings_flags,
+)
+from pcx.commands.process import leads, set_up_process
+from pcx.plugins.registry import Registry
 
 
 @click.command("train")
-@click.option("--model", default="dgcnn", help="The network.")
-@click.option("--kernel", help="A name, or FILE.py:NAME.  [default: edge]")
+@click.option("--model", help="The network.  [default: the bundled classifier]")
+@click.option("--kernel", help="A name, or FILE.py:NAME.  [default: the model's own]")
 @click.option("--preset", default="quick", help="The network's size and recipe: quick, paper, ...")
 @click.option("--epochs", type=click.IntRange(min=1), help="[default: the preset's]")
+@inputs_flag
 @data_flags
 @click.option("--out", type=Path, help="The checkpoint.  [default: MODEL-KERNEL.safetensors]")
 @settings_flags
 def train_command(
-    model: str, data: str | None, out: Path | None, assignments: tuple[str, ...], **flags: Any
+    model: str | None,
+    data: str | None,
+    out: Path | None,
+    assignments: tuple[str, ...],
+    **flags: Any,
 ) -> None:
     """Train a model. If it is interrupted, the same command resumes."""
     import pcx
-    from pcx.cli.display import progress_bars
-    from pcx.data.loading import find_source
+    from pcx.commands.display import progress_bars
 
     flags["distributed"] = set_up_process()
     registry = Registry()
-    architecture = registry.find("model", model).load()
-    source = data or registry.find("dataset", architecture.default_data)
-    settings = gather_settings(assignments, [model, "train", find_source(source, registry)[0].name])
+    part = registry.find("model", model) if model else registry.default("model")
+    architecture, source = part.load(), data or built_in_data(part, registry)
+    model, flags["inputs"] = model or part.name, listed(flags["inputs"])
+    settings = gather_settings(assignments, [model, "train", dataset_name(source, registry)])
     kernel = flags["kernel"] or architecture.default_kernel
     name = f"{model}-{registry.find('kernel', kernel).name}" if kernel else model
     out = out or Path(f"{name}.safetensors")
@@ -59,6 +72,8 @@ def train_command(
     words = ["pcx", "run", "--model", model, "--weights", str(out)]
     if data:
         words += ["--data", data]
+    if flags["up"]:
+        words += ["--up", flags["up"]]
     if kernel and ":" in kernel:  # A checkpoint never makes pcx import a file.
         words += ["--kernel", kernel]
     click.echo(f"Wrote {out}. Next: {shlex.join(words)} --interpreter ...")

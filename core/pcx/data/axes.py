@@ -2,24 +2,9 @@
 
 from dataclasses import dataclass
 
-from pcx.card import ModelCard, Up
-from pcx.data.dataset import Array, Dataset
-
-# ModelNet10's classes, which ModelNet40 has too.
-_MODELNET = frozenset(
-    {
-        "bathtub",
-        "bed",
-        "chair",
-        "desk",
-        "dresser",
-        "monitor",
-        "night_stand",
-        "sofa",
-        "table",
-        "toilet",
-    }
-)
+from pcx.contracts.card import ModelCard, Up
+from pcx.contracts.dataset import Array, Dataset
+from pcx.plugins.registry import Registry
 
 
 @dataclass(frozen=True)
@@ -32,10 +17,9 @@ class Turn:
 
     @classmethod
     def between(cls, data: Dataset, card: ModelCard) -> "Turn":
-        # ModelNet's y-up releases are its z-up meshes with y and z swapped. Turned instead, its
-        # objects face backwards, and a published PointNet loses 13 points of accuracy.
-        is_modelnet = any(set(side.class_names or ()) >= _MODELNET for side in (data, card))
-        return cls(data.up, card.up, is_modelnet)
+        turn, names = cls(data.up, card.up), [data.class_names, card.class_names]
+        swaps = turn.applies and any(map(Registry().swaps_axes, filter(None, names)))
+        return cls(data.up, card.up, swaps)
 
     @property
     def applies(self) -> bool:
@@ -49,5 +33,5 @@ class Turn:
         return turned
 
     def __str__(self) -> str:
-        how = ", by swapping y and z as ModelNet's releases do" if self.swaps else ""
+        how = ", by swapping y and z as its publishers do" if self.swaps else ""
         return f"The data has {self.start} up and was turned to the model's {self.end}{how}."

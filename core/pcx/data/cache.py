@@ -18,12 +18,12 @@ from pathlib import Path
 import numpy as np
 import platformdirs
 
-from pcx.data.readers.geometry import Floats
+from pcx.contracts.reader import Cloud
 from pcx.data.sample import Facts
 
-Entry = tuple[Floats, Facts]
+Entry = tuple[Cloud, Facts]
 
-_VERSION = 1
+_VERSION = 2
 """Raise it when a reader or the sampling gives other numbers than before."""
 _OPTION_SETS_KEPT = 8
 _COARSEST_CLOCK_NS = 2_000_000_000
@@ -76,15 +76,22 @@ class SampleCache:
         if len(content) < 8 or zlib.crc32(memoryview(content)[4:]).to_bytes(4) != content[:4]:
             return None
         start = content.index(b"\n", 4) + 1
-        width, available, dropped, notes = json.loads(content[4:start])
-        values = np.frombuffer(content, "<f8", offset=start).reshape(-1, width)
-        return values, Facts(available, dropped, tuple(notes))
+        layout, facts = json.loads(content[4:start])
+        arrays = []
+        for _, kind, shape in layout:
+            arrays.append(np.ndarray(shape, kind, content, start))
+            start += arrays[-1].nbytes + -arrays[-1].nbytes % 8
+        fields = {name: array for (name, *_), array in zip(layout[1:], arrays[1:], strict=True)}
+        return Cloud(arrays[0], fields=fields), Facts(**facts | {"notes": tuple(facts["notes"])})
 
     def _write(self, name: str, entry: Entry) -> bool:
-        values, facts = entry
-        header = json.dumps([values.shape[1], facts.available, facts.dropped, facts.notes]).encode()
+        cloud, facts = entry
+        arrays = [("", cloud.points), *cloud.fields.items()]
+        layout = [(name, array.dtype.str, array.shape) for name, array in arrays]
+        header = json.dumps([layout, vars(facts)]).encode()
         # The padding aligns the numbers.
-        content = header + b" " * ((3 - len(header)) % 8) + b"\n" + values.astype("<f8").tobytes()
+        content = header + b" " * ((3 - len(header)) % 8) + b"\n"
+        content += b"".join(array.tobytes() + bytes(-array.nbytes % 8) for _, array in arrays)
         draft = self.folder / f".{secrets.token_hex(8)}.part"
         try:
             self.folder.mkdir(parents=True, exist_ok=True)

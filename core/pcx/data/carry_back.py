@@ -2,26 +2,28 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
-import numpy as np
 import torch
 from scipy.spatial import KDTree
 
-from pcx.data.dataset import Array, Dataset
-from pcx.data.file_clouds import FileClouds
+from pcx.base.errors import PcxError, unknown
+from pcx.base.progress import Progress, silent
+from pcx.contracts.card import ModelCard
+from pcx.contracts.dataset import Array, Dataset
+from pcx.contracts.fields import UNNAMED, Field
+from pcx.contracts.reader import Floats
+from pcx.contracts.source import DataRequest
 from pcx.data.loading import find_source, open_data
-from pcx.data.origin import drawn_from
+from pcx.data.origin import whole_object
 from pcx.data.preparation import prepare
-from pcx.data.readers.geometry import Floats, finite_rows
 from pcx.data.sampling import at_count
-from pcx.data.source import DataRequest
-from pcx.errors import PcxError, unknown
-from pcx.progress import Progress, silent
-from pcx.registry import Registry
-from pcx.results import Results
+from pcx.plugins.registry import Registry
+from pcx.results.results import Results
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,8 @@ class Carried:
     """(n, 3): all the object's finite points or vertices, in its own order and coordinates."""
     values: dict[str, Array]
     """(n,) arrays, named as in `cam.values`: those of the nearest point that the model saw."""
+    fields: Mapping[str, Array]
+    """The object's own, as `read_cloud` gives them."""
 
 
 def carry_back(
@@ -55,33 +59,32 @@ def carry_back(
     wanted = (
         {objects} if isinstance(objects, str) else set(explained if objects is None else objects)
     )
-    for stranger in sorted(wanted - set(explained))[:1]:
-        raise unknown("explained object", stranger, explained)
-    seen = _as_seen(results, record.name if data is None else data, registry, progress)
+    for absent in sorted(wanted - set(explained))[:1]:
+        raise unknown("explained object", absent, explained)
+    seen = _as_seen(
+        results, (record.location or record.name) if data is None else data, registry, progress
+    )
     rows = [row for row in sorted(values) if ids[row] in wanted]
 
     def carried() -> Iterator[Carried]:
         for done, row in enumerate(rows, 1):
-            points = _whole(seen, row)
+            whole = whole_object(seen, row, fields=True)
+            points = whole.points
             _, nearest = KDTree(seen.clouds[row]).query(points, workers=_workers(len(points)))
-            yield Carried(
-                row, ids[row], points, {k: own[nearest] for k, own in values[row].items()}
-            )
+            spread = {name: own[nearest] for name, own in values[row].items()}
+            yield Carried(row, ids[row], points, spread, whole.fields)
             progress("Carrying back", done, len(rows))
 
     return carried()
 
 
 def _per_point(results: Results) -> dict[int, dict[str, Array]]:
-    """Each object's arrays. Their names tell them: a layer may have as many filters as points."""
-    record, found = results.provenance.data, defaultdict[int, dict[str, Array]](dict)
+    """Each object's values in each map."""
+    found = defaultdict[int, dict[str, Array]](dict)
     for interpreter, result in results.items():
-        rows = result.arrays.get("objects", np.arange(record.objects))
-        for name, array in result.arrays.items():
-            is_named = name == "values" or name.startswith("point_")
-            if is_named and array.shape == (*rows.shape, record.points):
-                for row, own in zip(rows.tolist(), array, strict=True):
-                    found[row][f"{interpreter}.{name}"] = own
+        for name, own in result.maps.items():
+            for row, values in zip(own.objects.tolist(), own.values, strict=True):
+                found[row][f"{interpreter}.{name}"] = values
     return found
 
 
@@ -101,8 +104,8 @@ def _as_seen(
         except PcxError as error:
             raise PcxError(f"{error} Say where the run's data is now (--data).") from error
     seed = provenance.seed if record.seed is None else record.seed
-    request = DataRequest(None, record.points, seed, progress)
-    opened = open_data(source, request, options, registry)
+    request = DataRequest(None, record.points, seed, progress, registry)
+    opened = open_data(source, request, options)
     data = opened.load(record.split if opened.splits else None)
     changed = PcxError(
         f"{data.name} is not the data that these results were made from, or has changed since. "
@@ -114,15 +117,19 @@ def _as_seen(
             raise changed
         data = data.take([rows[name] for name in ids])
     data = at_count(replace(data, labels=None, up=record.up), record.points, seed, progress)
-    prepared = prepare(data, provenance.model, record.points)
-    if replace(prepared, labels=results.objects.labels).digest() != record.sha256:
-        raise changed
-    return data
+    for card in _ways_of_feeding(provenance.model):
+        with suppress(PcxError):
+            prepared = prepare(data, card, record.points, allow_unusual=True)
+            if replace(prepared, labels=results.objects.labels).digest() == record.sha256:
+                return data
+    raise changed
 
 
-def _whole(data: Dataset, row: int) -> Floats:
-    drawn = drawn_from(data, 0)
-    clouds, index = drawn.origin.whole.clouds, int(drawn.rows[row])
-    stored = clouds.geometry(index).points if isinstance(clouds, FileClouds) else clouds[index]
-    points = np.asarray(stored, np.float64)
-    return points[finite_rows(points)]
+def _ways_of_feeding(card: ModelCard) -> Iterator[ModelCard]:
+    yield card
+    if [field.name for field in card.fields] == [UNNAMED]:
+        # A result of format 1 does not say whether its extra channels were turned as normals.
+        width, rest = card.extra_channels, partial(Field, name="rest")
+        yield card.replace(fields=[rest(channels=width)])
+        others = [rest(channels=width - 3)] if width > 3 else []
+        yield card.replace(fields=[Field.parse("normal"), *others])

@@ -1,22 +1,24 @@
 """Clouds that each lie in a file: read in parallel, sampled, and cached."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property, partial
 from pathlib import Path
 
-import numpy as np
 import torch
 
+from pcx.base.errors import PcxError
+from pcx.contracts.dataset import Computed, Fields
+from pcx.contracts.reader import Cloud, Columns, Floats, ReadRequest
+from pcx.contracts.source import DataRequest
 from pcx.data.cache import Entry, SampleCache
-from pcx.data.readers import read_geometry, reading
-from pcx.data.readers.geometry import Floats, Geometry
-from pcx.data.readers.table import read_columns
-from pcx.data.sample import DEFAULT_POINTS, Facts, points_on_mesh, rows_of_cloud
-from pcx.data.source import DataRequest
-from pcx.errors import PcxError
+from pcx.data.meshes import points_on_mesh
+from pcx.data.reading import Readers, reading
+from pcx.data.sample import DEFAULT_POINTS, Facts, content_id, rows_of_cloud
+from pcx.data.valid_points import finite_rows
 
 _FILES_AHEAD = 64
 _MOST_BYTES_AT_ONCE = 1 << 28
@@ -25,10 +27,15 @@ _MOST_BYTES_AT_ONCE = 1 << 28
 class FileClouds:
     """A `Dataset`'s clouds: each is up to `request.points` points of a file, in its coordinates.
 
-    `first` takes a cloud's leading points, for files that are ordered to that end. `columns` is
-    as for `read_points`. `further` numbers the columns that `values` gives: those of `tables`,
-    which has a file with a line for each point, or else those of the files, which then must be
-    plain rows of numbers that start with x, y and z.
+    Args:
+        paths: A file for each object.
+        request: What the data-set plugin was given.
+        first: Take a cloud's leading points, for files that are ordered to that end.
+        columns: As for `read_cloud`.
+        with_fields: Read the fields along with the points. Otherwise the files are read again if
+            `fields` are ever asked for.
+        label_files: A file for each object with a label for each point, and `read_labels`, which
+            reads one. They become the field `label`.
     """
 
     def __init__(
@@ -37,32 +44,55 @@ class FileClouds:
         request: DataRequest,
         *,
         first: bool = False,
-        columns: int | None = None,
-        further: Sequence[int] = (),
-        tables: Sequence[Path] | None = None,
+        columns: Columns | None = None,
+        with_fields: bool = False,
+        label_files: Sequence[Path] | None = None,
+        read_labels: Callable[[Path], Floats] | None = None,
     ) -> None:
-        self.paths, self._tables, self._folder = paths, tables, Path.cwd()
-        self._count, self._seed = request.points or DEFAULT_POINTS, request.seed
-        self._first, self._columns, self._further = first, columns, tuple(further)
-        self.cache = SampleCache((self._count, self._seed, first, columns, self._further))
+        self.paths, self._folder, self._readers = paths, Path.cwd(), Readers(request.registry)
+        self._count, self._seed, self._first = request.points or DEFAULT_POINTS, request.seed, first
+        self._request = ReadRequest(with_fields or label_files is not None, columns)
+        self._label_files, self._read_labels = label_files, read_labels
+        self.cache = SampleCache(
+            (self._count, self._seed, first, self._request, self._readers.origins())
+        )
         self._latest: tuple[int, Entry] | None = None
+        self._reopen = partial(FileClouds, request=request, first=first, columns=columns)
 
     def __len__(self) -> int:
         return len(self.paths)
 
     def __getitem__(self, index: int) -> Floats:
-        return self._entry(index)[0][:, :3]
+        return self._entry(index)[0].points
 
-    def values(self, index: int) -> Floats:
-        """The `further` columns of a cloud's points."""
-        return self._entry(index)[0][:, 3:]
+    @property
+    def fields(self) -> Fields:
+        """For the `Dataset`'s `fields`."""
+        return Fields(Computed(len(self), lambda index: self._with_fields._entry(index)[0].fields))
+
+    @cached_property
+    def _with_fields(self) -> "FileClouds":
+        if self._request.fields:
+            return self
+        return self._reopen([self._folder / path for path in self.paths], with_fields=True)
 
     def facts(self, index: int) -> Facts:
         return self._entry(index)[1]
 
-    def geometry(self, index: int) -> Geometry:
-        """The whole file."""
-        return read_geometry(self._files(index)[0], self._columns)
+    def whole(self, index: int, *, fields: bool) -> Cloud:
+        """All of one file."""
+        path, *beside = self._files(index)
+        cloud = self._readers.read(path, replace(self._request, fields=fields))
+        if not (fields and beside and self._read_labels):
+            return cloud
+        try:
+            with reading(beside[0]):
+                labels = self._read_labels(beside[0])
+            if len(labels) != len(cloud.points):
+                raise PcxError(f"It has {len(labels):,} lines for {len(cloud.points):,} points.")
+        except PcxError as error:
+            raise PcxError(f"{beside[0].name} belongs to it. {error}") from error
+        return replace(cloud, fields={**cloud.fields, "label": labels})
 
     def read_ahead(self, rows: Sequence[int]) -> Iterator[PcxError | None]:
         """Make each row in turn the one at hand, or give its error. Threads read those to come."""
@@ -91,7 +121,7 @@ class FileClouds:
         return None
 
     def _files(self, index: int) -> list[Path]:
-        files = [self.paths[index], *([] if self._tables is None else [self._tables[index]])]
+        files = [self.paths[index], *([self._label_files[index]] if self._label_files else [])]
         return [file if file.is_absolute() else self._folder / file for file in files]
 
     def _entry(self, index: int) -> Entry:
@@ -109,34 +139,18 @@ class FileClouds:
             raise PcxError(f"{self.paths[index]}: {error}") from error
 
     def _sample(self, index: int) -> Entry:
-        if self._further and self._tables is None:
-            with reading(path := self._files(index)[0]):
-                return self._thinned(read_columns(path, (0, 1, 2, *self._further)))
-        found = self.geometry(index)
-        if found.clouds > 1:
-            raise PcxError(f"It holds {found.clouds:,} clouds. Give this file alone as the data.")
-        if self._tables is not None:
-            values, facts = self._thinned(np.hstack([found.points, self._table(index, found)]))
-        elif found.triangles is not None and len(found.triangles):
-            values, facts = points_on_mesh(found.points, found.triangles, self._count, self._seed)
+        whole = self.whole(index, fields=self._request.fields)
+        if whole.clouds > 1:
+            raise PcxError(f"It holds {whole.clouds:,} clouds. Give this file alone as the data.")
+        points = whole.points
+        if whole.triangles is not None and len(whole.triangles):
+            facts = Facts(None, len(points) - len(points[finite_rows(points)]))
+            sample = points_on_mesh(whole, self._count, self._seed, normals=self._request.fields)
         else:
-            values, facts = self._thinned(found.points)
-        return values, replace(facts, notes=found.notes)
-
-    def _table(self, index: int, found: Geometry) -> Floats:
-        path = self._files(index)[1]
-        try:
-            with reading(path):
-                values = read_columns(path, self._further)
-            if len(values) != len(found.points):
-                raise PcxError(f"It has {len(values):,} lines for {len(found.points):,} points.")
-        except PcxError as error:
-            raise PcxError(f"{path.name} belongs to it. {error}") from error
-        return values
-
-    def _thinned(self, values: Floats) -> Entry:
-        rows, facts = rows_of_cloud(values[:, :3], self._count, self._seed, first=self._first)
-        return values[rows][: facts.available], facts
+            rows, facts = rows_of_cloud(points, self._count, self._seed, first=self._first)
+            fields = {name: own[rows][: facts.available] for name, own in whole.fields.items()}
+            sample = Cloud(points[rows][: facts.available], fields=fields)
+        return sample, replace(facts, notes=whole.notes, content=content_id(points))
 
 
 def _size(path: Path) -> int:

@@ -1,29 +1,31 @@
 """From a name, a path or an array to a `Dataset`."""
 
 import os
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Any, get_args
 
-from pcx.card import Up
-from pcx.data.dataset import Dataset
+from pcx.base.errors import PcxError, PluginError, listing, unknown
+from pcx.base.files import StrPath
+from pcx.base.paths import public_name
+from pcx.base.progress import Progress, silent
+from pcx.contracts.card import ModelCard, Up
+from pcx.contracts.dataset import TEST_SHARE, Dataset
+from pcx.contracts.source import DataRequest, DataSource, FallbackLayout, Layout
 from pcx.data.file_clouds import FileClouds
 from pcx.data.memory import from_memory
-from pcx.data.origin import Origin, drawn_from, remembered
-from pcx.data.readers import POINT_SUFFIXES
+from pcx.data.origin import Origin, remembered, sampled_clouds
+from pcx.data.reading import Readers
 from pcx.data.sampling import at_count, check_count
-from pcx.data.source import DataRequest, DataSource
-from pcx.errors import PcxError, PluginError, listing, unknown
-from pcx.files import StrPath
-from pcx.options import Settings, options_of, reject_strays
-from pcx.parts import Part
-from pcx.progress import Progress, silent
-from pcx.registry import Registry
-
-TEST_SHARE = 0.1
+from pcx.data.seen import without_seen
+from pcx.data.targets import with_targets
+from pcx.plugins.options import Settings, options_of, reject_strays
+from pcx.plugins.parts import Part
+from pcx.plugins.registry import Registry
 
 
 def load_data(
@@ -32,34 +34,62 @@ def load_data(
     *,
     labels: Any = None,
     class_names: Any = None,
+    parts: Any = None,
+    part_names: Any = None,
+    targets: Any = None,
+    fields: Mapping[str, Any] | None = None,
     limit: int | None = None,
     points: int | None = None,
     up: Up | None = None,
     seed: int = 0,
+    unseen_by: ModelCard | None = None,
     options: Settings | None = None,
     registry: Registry | None = None,
     progress: Progress = silent,
 ) -> Dataset:
-    """Open a file, a folder, a built-in data set by its name, or data that the program holds.
+    """Open a file, a folder, a built-in data set, or data that the program holds.
 
-    That may be an array, a list of clouds or of files, or a torch data set, with its `labels`. The
-    default is the built-in `shapes`. Without `split` it gives the test split, or everything if the
-    data has no splits. `limit` takes a seeded sample across classes. `up` names the vertical axis
-    of data that does not say.
-
-    Every cloud is brought to `points` points. A model that wants another count gets a new sample
-    of the original, not of this one.
+    Args:
+        source: A path, a built-in data set's name, an array, a list of clouds or of files, or a
+            torch data set. By default the built-in shapes.
+        split: By default the test split, or everything if the data has no splits.
+        labels: For clouds in memory, each one's class, as a number or a name.
+        class_names: The names that numeric labels stand for.
+        parts: For clouds in memory, a label for each point.
+        part_names: The names that the parts stand for.
+        targets: Numbers for a regressor to predict: one or a row for each object, a dict of such
+            columns by name, or `FILE.csv[:COLUMN]`, whose rows are matched by id.
+        fields: For clouds in memory, values for each point by name, such as `{"color": rgb}`.
+        limit: Take a seeded sample of this many objects, with the classes in proportion.
+        points: Bring every cloud to this many points. A model that wants another count gets a
+            new sample of the original.
+        up: The vertical axis, `"y"` or `"z"`, of data that does not say.
+        seed: For the choice of objects and of points.
+        unseen_by: A model's card. Files without splits then lose the objects it was trained on.
+        options: The data-set plugin's, such as `{"files": {"classes": "car,chair"}}`.
+        registry: Where to find data-set plugins and readers.
+        progress: Called with a task's name, the amount done and the total.
     """
     check_count(points)
     if source is None:
-        source = (registry or Registry()).find("dataset", "shapes")
-    if labels is not None or class_names is not None:
-        if isinstance(source, str | os.PathLike | Part | Dataset) or _is_file_list(source):
-            raise PcxError("`labels` are for arrays and lists of clouds. Files get class folders.")
-        source = from_memory(source, labels, class_names)
-    opened = open_data(source, DataRequest(None, points, seed, progress), options, registry)
-    data = limited(with_up(opened.load(split), up), limit, seed)
-    in_files = isinstance(drawn_from(data, seed).origin.whole.clouds, FileClouds)
+        source = (registry or Registry()).default("dataset")
+    is_stored = isinstance(source, str | os.PathLike | Part) or _is_file_list(source)
+    given = (labels, class_names, parts, part_names, fields)
+    if any(column is not None for column in given):
+        if is_stored or isinstance(source, Dataset):
+            raise PcxError(
+                "`labels`, `parts` and `fields` are for arrays and lists of clouds. Files get "
+                "class folders, and hold their own fields."
+            )
+        source = from_memory(source, *given)
+    request = DataRequest(None, points, seed, progress, registry)
+    opened = open_data(source, request, options)
+    data = with_up(opened.load(split), up)
+    data = data if targets is None else with_targets(data, targets)
+    if unseen_by and is_stored and not (split or opened.splits):
+        data = without_seen(data, unseen_by, points, seed, progress)
+    data = limited(data, limit, seed)
+    in_files = isinstance(sampled_clouds(data).origin.whole.clouds, FileClouds)
     return at_count(data, points, seed, progress) if points or in_files else data
 
 
@@ -91,14 +121,15 @@ class OpenData:
 
     def _read(self, split: str | None) -> Dataset:
         if isinstance(self.source, Dataset):
-            return self.source
+            return _with_distinct_ids(self.source)
 
         def again(points: int) -> Dataset:
             with self.part.guard():
-                return self.reopen(points).load(split)  # type: ignore[misc]
+                return _with_distinct_ids(self.reopen(points).load(split))  # type: ignore[misc]
 
         with self.part.guard():
             whole = replace(self.source.load(split), split=split, options=self.options)
+        whole = _with_distinct_ids(whole)
         return remembered(Origin(whole, self.request.seed, self.request.points, again))
 
 
@@ -109,13 +140,11 @@ def train_and_test(whole: Dataset) -> tuple[Dataset, Dataset]:
     return replace(train, split="train"), replace(test, split="test")
 
 
-def open_data(
-    source: Any, request: DataRequest, options: Settings | None, registry: Registry | None
-) -> OpenData:
+def open_data(source: Any, request: DataRequest, options: Settings | None) -> OpenData:
     if _is_file_list(source):
         part, path = Part("dataset", "files", partial(_FileList, source, Path.cwd())), None
     elif isinstance(source, str | os.PathLike | Part):
-        part, path = find_source(source, registry or Registry())
+        part, path = find_source(source, request.registry or Registry())
     else:
         reject_strays(options, ())
         data = source if isinstance(source, Dataset) else from_memory(source)
@@ -124,7 +153,7 @@ def open_data(
     chosen, anywhere = options_of(part, options), path and path.absolute()
 
     def reopen(points: int) -> Any:
-        return part.load()(chosen, DataRequest(anywhere, points, request.seed))
+        return part.load()(chosen, replace(request, path=anywhere, points=points, progress=silent))
 
     with part.guard():
         opened = part.load()(chosen, replace(request, path=path))
@@ -140,11 +169,34 @@ class _FileList:
     splits = ()
 
     def __init__(self, paths: list[StrPath], here: Path, _: object, request: DataRequest) -> None:
-        self.ids = list(map(str, paths))
+        self.ids = _file_ids(paths)
         self.clouds = FileClouds([here / Path(path).expanduser() for path in paths], request)
 
     def load(self, split: None) -> Dataset:
-        return Dataset(name="the files", clouds=self.clouds, ids=self.ids)
+        return Dataset(
+            name="the files", clouds=self.clouds, fields=self.clouds.fields, ids=self.ids
+        )
+
+
+def _file_ids(paths: list[StrPath]) -> list[str]:
+    """The paths, without the folders that they share if those lie outside the working folder."""
+    texts = list(map(str, paths))
+    if all(public_name(text) == text for text in texts):
+        return texts
+    files = [Path(text).expanduser().absolute() for text in texts]
+    common = os.path.commonpath([file.parent for file in files])
+    return [file.relative_to(common).as_posix() for file in files]
+
+
+def _with_distinct_ids(data: Dataset) -> Dataset:
+    """An id's second object becomes `ID#2`, so that every object can be named."""
+    if len(set(data.ids)) == len(data):
+        return data
+    counts, ids = Counter[str](), []
+    for name in data.ids:
+        counts[name] += 1
+        ids.append(name if counts[name] == 1 else f"{name}#{counts[name]}")
+    return replace(data, ids=ids)
 
 
 def find_source(source: StrPath | Part, registry: Registry) -> tuple[Part, Path | None]:
@@ -155,28 +207,35 @@ def find_source(source: StrPath | Part, registry: Registry) -> tuple[Part, Path 
     if any(part.name == source for part in parts):
         if not path.exists():
             return registry.find("dataset", source), None
-        if not hasattr(registry.find("dataset", source).load(), "recognizes"):
+        if not isinstance(registry.find("dataset", source).load(), Layout):
             raise PcxError(
                 f"{source!r} is both a path and a built-in data set. Write ./{source} for the "
                 "path, or run elsewhere for the other."
             )
     if not path.exists():
         raise PcxError(f"{source} does not exist. Give a file, a folder or a built-in data set.")
-    problems = []
+    problems, suffixes = [], Readers(registry).suffixes
     for fallback, part in product((False, True), parts):
         try:
             with part.guard():
                 layout = part.load()
-                is_due = getattr(layout, "fallback", False) == fallback
-                if is_due and hasattr(layout, "recognizes") and layout.recognizes(path):
+                is_due = (isinstance(layout, FallbackLayout) and layout.fallback) == fallback
+                if is_due and isinstance(layout, Layout) and layout.recognizes(path):
+                    return part, path
+                if is_due and fallback and _holds_any(path, suffixes):  # of a host's own readers
                     return part, path
         except PluginError as error:
             problems.append(f" {error}")
     names = listing(part.name for part in parts)
     raise PcxError(
         f"No data-set plugin recognises {source}. Installed: {names}. Files must end in one of: "
-        f"{listing(sorted(POINT_SUFFIXES), 40)}.{''.join(dict.fromkeys(problems))}"
+        f"{listing(sorted(suffixes), 40)}.{''.join(dict.fromkeys(problems))}"
     )
+
+
+def _holds_any(path: Path, suffixes: frozenset[str]) -> bool:
+    own = suffixes - Readers().suffixes
+    return bool(own) and any(file.suffix.lower() in own for file in [path, *path.rglob("*")])
 
 
 def with_up(data: Dataset, up: Up | None) -> Dataset:

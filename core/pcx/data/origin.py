@@ -6,13 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from pcx.data.dataset import Dataset, PerObject, subset
+from pcx.base.errors import PcxError
+from pcx.contracts.dataset import Dataset, Fields, PerObject, subset
+from pcx.contracts.reader import Cloud, Integers
+from pcx.data.field_names import standard_fields
 from pcx.data.file_clouds import FileClouds
-from pcx.data.readers.geometry import Integers
-from pcx.errors import PcxError
-
-PER_POINT = ("clouds", "parts", "extras")
-"""The columns of a `Dataset` that have a row for each point."""
+from pcx.data.reading import finite_part
 
 
 @dataclass(frozen=True)
@@ -37,7 +36,7 @@ class Origin:
 
 
 @dataclass(frozen=True, eq=False)
-class Drawn:
+class SampledColumn:
     """A column that stands for some objects of an origin."""
 
     column: PerObject
@@ -54,26 +53,45 @@ class Drawn:
     def __getitem__(self, index: int) -> Any:
         return self.column[index]
 
-    def subset(self, rows: Integers) -> "Drawn":
+    def subset(self, rows: Integers) -> "SampledColumn":
         return replace(self, column=subset(self.column, rows), rows=self.rows[rows])
 
 
 def columns_of(data: Dataset) -> dict[str, Any]:
-    return {name: column for name in PER_POINT if (column := getattr(data, name)) is not None}
+    """Those of its columns that have a row for each point."""
+    columns = {"clouds": data.clouds, "parts": data.parts, "fields": data.field_table.by_object}
+    return {name: column for name, column in columns.items() if column is not None}
+
+
+def with_columns(data: Dataset, columns: dict[str, Any], **changes: Any) -> Dataset:
+    changes |= {**columns, "fields": Fields(columns.get("fields"))}
+    return replace(data, **changes)
 
 
 def remembered(origin: Origin) -> Dataset:
-    rows = np.arange(len(origin.whole))
-    columns = columns_of(origin.whole).items()
-    drawn: dict[str, Any] = {name: Drawn(column, origin, rows) for name, column in columns}
-    return replace(origin.whole, **drawn)
+    rows, columns = np.arange(len(origin.whole)), columns_of(origin.whole).items()
+    return with_columns(
+        origin.whole, {name: SampledColumn(column, origin, rows) for name, column in columns}
+    )
 
 
-def drawn_from(data: Dataset, seed: int) -> Drawn:
+def sampled_clouds(data: Dataset, seed: int = 0) -> SampledColumn:
     """The clouds with their origin. Data with a column that a user put in is its own origin."""
-    if isinstance(clouds := data.clouds, Drawn) and all(
-        isinstance(column, Drawn) and column.origin is clouds.origin
+    if isinstance(clouds := data.clouds, SampledColumn) and all(
+        isinstance(column, SampledColumn) and column.origin is clouds.origin
         for column in columns_of(data).values()
     ):
         return clouds
-    return Drawn(clouds, Origin(data, seed), np.arange(len(data)))
+    return SampledColumn(clouds, Origin(data, seed), np.arange(len(data)))
+
+
+def whole_object(data: Dataset, row: int, *, fields: bool) -> Cloud:
+    """All the finite points or vertices that an object was sampled from."""
+    clouds = sampled_clouds(data)
+    whole, index = clouds.origin.whole, int(clouds.rows[row])
+    if isinstance(whole.clouds, FileClouds):
+        stored = whole.clouds.whole(index, fields=fields)
+    else:
+        own = standard_fields(whole.field_table.at(index)) if fields else {}
+        stored = Cloud(np.asarray(whole.clouds[index], np.float64), fields=own)
+    return finite_part(stored, normals=fields)

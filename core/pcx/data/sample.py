@@ -1,14 +1,16 @@
-"""One object at a number of points: rows of a cloud, or places on a mesh."""
+"""One cloud at a number of points."""
 
+import hashlib
 from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 
-from pcx.compiling import compiled
-from pcx.data.readers.geometry import Floats, Integers, finite_rows
-from pcx.errors import PcxError
+from pcx.base.errors import PcxError
+from pcx.contracts.reader import Floats, Integers
+from pcx.data.valid_points import finite_rows, invalid_returns
 
+_MOST_POINTS_HASHED = 100_000
 DEFAULT_POINTS = 1024
 FEWEST_POINTS = 20
 """That a cloud must have to be filled up to more."""
@@ -21,7 +23,18 @@ class Facts:
     available: int | None
     """Its finite points. None for a mesh, which has as many as are wanted."""
     dropped: int = 0
+    """Points that were NaN or infinite."""
+    invalid_returns: int = 0
     notes: tuple[str, ...] = ()
+    content: str = ""
+    """The `content_id` of its file."""
+
+
+def content_id(points: Floats) -> str:
+    """Knows an object again under another name, in another place, or in another binary format."""
+    with np.errstate(all="ignore"):
+        some = np.asarray(points[:: 1 + len(points) // _MOST_POINTS_HASHED], np.float32, order="C")
+    return hashlib.sha256(some.data).hexdigest()[:12]
 
 
 @lru_cache(16)
@@ -44,6 +57,9 @@ def rows_of_cloud(
     if points.ndim != 2 or points.shape[1] != 3:
         raise PcxError(f"It is shaped {points.shape}, not (points, 3).")
     rows = finite_rows(points)
+    finite = points[rows]
+    if len(invalid := invalid_returns(finite)):
+        rows = np.delete(np.arange(len(points))[rows], invalid)
     available = len(points) if isinstance(rows, slice) else len(rows)
     if available < min(count or 0, FEWEST_POINTS):
         raise PcxError(
@@ -55,35 +71,4 @@ def rows_of_cloud(
     sample = points[rows]
     if (sample[-1] == sample[0]).all() and (sample == sample[0]).all():
         raise PcxError("It has all its points in one place.")
-    return rows, Facts(available, len(points) - available)
-
-
-def points_on_mesh(
-    vertices: Floats, triangles: Integers, count: int, seed: int
-) -> tuple[Floats, Facts]:
-    """Spread evenly by area. A face with a vertex that is not finite has none."""
-    dropped = len(vertices) - len(vertices[finite_rows(vertices)])
-    areas = _running_areas(vertices, triangles)
-    if not areas[-1] > 0:
-        raise PcxError("It is a mesh with no area. Mend its faces, or save only its points.")
-    place, u, v = np.random.default_rng(seed).random((3, count, 1))
-    faces = np.searchsorted(areas / areas[-1], place[:, 0], "right")
-    a, b, c = vertices[triangles[faces].T]
-    folded = u + v > 1
-    return a + abs(u - folded) * (b - a) + abs(v - folded) * (c - a), Facts(None, dropped)
-
-
-@compiled
-def _running_areas(vertices: Floats, triangles: Integers) -> Floats:
-    """Twice the area up to and including each triangle."""
-    areas, total = np.empty(len(triangles)), 0.0
-    for face in range(len(triangles)):
-        a, b, c = triangles[face, 0], triangles[face, 1], triangles[face, 2]
-        square = 0.0
-        for i, j in ((0, 1), (1, 2), (2, 0)):
-            forward = (vertices[b, i] - vertices[a, i]) * (vertices[c, j] - vertices[a, j])
-            backward = (vertices[b, j] - vertices[a, j]) * (vertices[c, i] - vertices[a, i])
-            square += (forward - backward) ** 2
-        total += np.sqrt(square) if np.isfinite(square) else 0.0
-        areas[face] = total
-    return areas
+    return rows, Facts(available, len(points) - len(finite), len(invalid))

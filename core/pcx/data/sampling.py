@@ -2,19 +2,18 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from itertools import repeat
 from statistics import median_low
 from typing import Any
 
 import numpy as np
 
-from pcx.data.dataset import Array, Computed, Dataset, refusal
+from pcx.base.errors import PcxError
+from pcx.base.progress import Progress, silent
+from pcx.contracts.dataset import Array, Computed, Dataset, refusal
 from pcx.data.file_clouds import FileClouds
-from pcx.data.origin import Drawn, Origin, columns_of, drawn_from
+from pcx.data.origin import Origin, SampledColumn, columns_of, sampled_clouds, with_columns
 from pcx.data.sample import DEFAULT_POINTS, Facts, rows_of_cloud
-from pcx.errors import PcxError
-from pcx.progress import Progress, silent
 
 MOST_POINTS = 1_000_000
 _MOST_KEPT_FROM_FILES = 4096
@@ -30,7 +29,7 @@ def check_count(count: int | None) -> None:
 def at_count(data: Dataset, count: int | None, seed: int, progress: Progress = silent) -> Dataset:
     """Without a count, the clouds' median size unless it is large. Loaded data keeps its seed."""
     check_count(count)
-    drawn = drawn_from(data, seed)
+    drawn = sampled_clouds(data, seed)
     if drawn.count is not None and count in (None, drawn.count):
         return data
     found = _Pass(data, count, seed, progress)
@@ -56,7 +55,7 @@ class _Pass:
     """Reads every object once. It holds as many as fit a budget, and draws the others anew."""
 
     def __init__(self, data: Dataset, count: int | None, seed: int, progress: Progress) -> None:
-        self.data, self.count, self.drawn = data, count, drawn_from(data, seed)
+        self.data, self.count, self.drawn = data, count, sampled_clouds(data, seed)
         self.origin, self.names = self.drawn.origin.at(count), list(columns_of(data))
         clouds = self.origin.whole.clouds
         self.files = clouds if isinstance(clouds, FileClouds) else None
@@ -72,7 +71,9 @@ class _Pass:
             try:
                 if failure:
                     raise failure
-                arrays, facts = _draw(self.origin, row, self.names, count)
+                # Fields wait until a model asks for them: most never does.
+                held = [name for name in self.names if name != "fields"]
+                arrays, facts = _draw(self.origin, row, held, count)
             except PcxError as error:
                 self.problems.append(str(error))
             else:
@@ -90,17 +91,17 @@ class _Pass:
     def result(self, count: int) -> Dataset:
         origin, rows, held, notes = self.origin, self.drawn.rows, self.held, self._notes(count)
 
-        def column(name: str) -> Drawn:
-            def make(index: int) -> Array:
-                if index < len(held):
+        def column(name: str) -> SampledColumn:
+            def make(index: int) -> Any:
+                if index < len(held) and name in held[index]:
                     return held[index][name]
                 return _draw(origin, int(rows[index]), [name], count)[0][name]
 
-            return Drawn(Computed(len(rows), make), origin, rows, count, notes)
+            return SampledColumn(Computed(len(rows), make), origin, rows, count, notes)
 
         columns: dict[str, Any] = {name: column(name) for name in self.names}
         earlier = [note for note in self.data.notes if note not in self.drawn.notes]
-        return replace(self.data, **columns, seed=origin.seed, notes=(*earlier, *notes))
+        return with_columns(self.data, columns, seed=origin.seed, notes=(*earlier, *notes))
 
     def _notes(self, count: int) -> tuple[str, ...]:
         def share(number: int) -> str:
@@ -111,9 +112,11 @@ class _Pass:
         said = Counter(note for facts in self.facts for note in facts.notes)
         if dropped:
             said[f"{sum(dropped):,} NaN or infinite points were dropped"] = len(dropped)
+        if invalid := [facts.invalid_returns for facts in self.facts if facts.invalid_returns]:
+            said[f"{sum(invalid):,} invalid returns at 0, 0, 0 were dropped"] = len(invalid)
         if few := [size for size in sizes if size < count]:
             said[f"{_span(few)} points were filled up to {count:,} by repeating some"] = len(few)
-        if self.files and (many := [size for size in sizes if size > count]):
+        if many := [size for size in sizes if size > count]:
             said[f"{count:,} of {_span(many)} points are used"] = len(many)
         notes = [f"{note}{share(number)}." for note, number in said.items()]
         if self.files and (cache := self.files.cache).failure:
@@ -132,18 +135,24 @@ def _check(passes: list[_Pass]) -> None:
 
 def _draw(
     origin: Origin, row: int, names: list[str], count: int | None
-) -> tuple[dict[str, Array], Facts]:
+) -> tuple[dict[str, Any], Facts]:
     """One object's arrays in the named columns, with the same points chosen in each."""
     whole = origin.whole
     try:
         cloud = np.asarray(whole.clouds[row])
         chosen, facts = rows_of_cloud(cloud, count, origin.seed)
-        arrays = {}
-        for name in names:
-            array = cloud if name == "clouds" else np.asarray(getattr(whole, name)[row])
-            if len(array) != len(cloud):
-                raise PcxError(f"It has {len(cloud):,} points but {len(array):,} {name}.")
-            arrays[name] = array[chosen]
+
+        def thinned(values: Any, what: str) -> Array:
+            if len(array := np.asarray(values)) != len(cloud):
+                raise PcxError(f"It has {len(cloud):,} points but {len(array):,} {what}.")
+            return array[chosen]
+
+        arrays: dict[str, Any] = {"clouds": cloud[chosen]}
+        if "parts" in names and whole.parts is not None:
+            arrays["parts"] = thinned(whole.parts[row], "parts")
+        if "fields" in names:
+            stored = whole.field_table.at(row).items()
+            arrays["fields"] = {name: thinned(own, f"values of {name}") for name, own in stored}
     except PcxError as error:
         raise PcxError(f"Object {whole.ids[row]!r} of {whole.name}: {error}") from error
     return arrays, facts

@@ -6,7 +6,7 @@ the other C, so an edge's value is a_i + b_j. `sums` is (B, 2, C) and starts at 
 
 import numpy as np
 
-from pcx.compiling import compiled
+from pcx.base.compiling import compiled
 from pcx.ops.cpu import Floats, Integers
 from pcx.ops.simd import LANES, add_to, broadcast, if_equal, if_greater, load, maximum, store
 

@@ -8,6 +8,7 @@ the cores. Borrowing torch's pool has none of these faults and obeys `torch.set_
 import ctypes
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -22,18 +23,19 @@ Floats = NDArray[np.float32]
 Integers = NDArray[np.int64]
 
 _Callback = ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_int64, ctypes.c_void_p)
-_library = next(
-    path
-    for path in (Path(torch.__file__).parent / "lib").glob("*torch_cpu.*")
-    if path.suffix in {".so", ".dylib", ".dll"}
-)
-# Part of torch's stable C interface since 2.10.
-_parallel_for = ctypes.CDLL(str(_library)).torch_parallel_for
-_parallel_for.argtypes = [*[ctypes.c_int64] * 3, _Callback, ctypes.c_void_p]
 
-# glibc keeps twice as much freed memory as the largest block it has seen, up to 32 MB. Until it has
-# seen one, it returns a pass's buffers each time, and faulting them in again adds half to the time.
-np.empty(31 << 20, np.uint8)
+
+def _torch_parallel_for() -> Callable[..., None]:
+    """Part of torch's stable C interface since 2.10. Where it is not found, one thread works."""
+    for library in (Path(torch.__file__).parent / "lib").glob("*torch_cpu.*"):
+        with suppress(OSError, AttributeError):
+            function = ctypes.CDLL(str(library)).torch_parallel_for
+            function.argtypes = [*[ctypes.c_int64] * 3, _Callback, ctypes.c_void_p]
+            return function
+    return lambda first, last, _, work, context: work(first, last, context)
+
+
+_parallel_for = _torch_parallel_for()
 
 
 def on_cpu_path(values: Tensor, channels: int = LANES) -> bool:

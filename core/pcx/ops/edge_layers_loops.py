@@ -6,7 +6,7 @@ bias. `winners` says which neighbour gave each maximum.
 
 import numpy as np
 
-from pcx.compiling import compiled
+from pcx.base.compiling import compiled
 from pcx.ops.cpu import Floats, Integers
 from pcx.ops.simd import LANES, add_to, broadcast, if_greater, load, maximum, store
 

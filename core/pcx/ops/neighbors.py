@@ -5,8 +5,8 @@ import torch
 from numba.cpython.unsafe.numbers import trailing_zeros
 from torch import Tensor
 
-from pcx.compiling import compiled
-from pcx.errors import PcxError
+from pcx.base.compiling import compiled
+from pcx.base.errors import PcxError
 from pcx.ops.cpu import Floats, Integers, on_cpu_path, run_tiles
 from pcx.ops.simd import LANES, broadcast, lanes_not_above, load, maximum, minimum, store
 

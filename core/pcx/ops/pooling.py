@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from pcx.compiling import compiled
+from pcx.base.compiling import compiled
 from pcx.ops.cpu import Floats, Integers, buffer, on_cpu_path, run_tiles
 from pcx.ops.simd import LANES, add_to, broadcast, if_equal, load, maximum, store
 

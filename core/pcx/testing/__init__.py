@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from pcx.errors import unknown
-from pcx.files import StrPath
-from pcx.parts import KINDS, Kind, Part
-from pcx.registry import Registry
+from pcx.base.errors import unknown
+from pcx.base.files import StrPath
+from pcx.plugins.parts import CHECKED_KINDS, Kind, Part
+from pcx.plugins.registry import Registry
 from pcx.testing.datasets import DatasetChecks
 from pcx.testing.interpreters import InterpreterChecks
 from pcx.testing.kernels import KernelChecks
@@ -37,8 +37,8 @@ def outcomes(kind: Kind, part: Any, *, data: StrPath | None = None) -> Iterator[
 
     `data` is a sample for a data-set plugin to read, or for an interpreter to run on.
     """
-    if kind not in KINDS:
-        raise unknown("kind of part", kind, KINDS)
+    if kind not in CHECKED_KINDS:
+        raise unknown("kind of part", kind, CHECKED_KINDS)
     registry = Registry()
     found: Part = registry.find(kind, part)
     return _SUITES[kind](found, registry, data).run()

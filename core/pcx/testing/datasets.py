@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from pcx.data.dataset import Dataset
-from pcx.data.source import DataRequest
-from pcx.options import options_of
+from pcx.contracts.dataset import Dataset
+from pcx.contracts.source import DataRequest, DataSource, Layout
+from pcx.plugins.options import options_of
 from pcx.testing.suite import SkippedError, Suite, essential
 
 OBJECTS = 20
@@ -20,7 +20,9 @@ class DatasetChecks(Suite):
     def _load(self) -> list[Dataset]:
         path = None if self.data is None else Path(self.data).expanduser()
         source = self.part.load()(options_of(self.part, None), DataRequest(path))
-        self.require(hasattr(source, "splits"), "has no `splits`. Set it to () if there are none.")
+        self.require(
+            isinstance(source, DataSource), "has no `splits`. Set it to () if there are none."
+        )
         splits = [source.load(split) for split in source.splits or [None]]
         self.require(all(isinstance(s, Dataset) for s in splits), "must return a pcx.Dataset.")
         return splits
@@ -29,8 +31,9 @@ class DatasetChecks(Suite):
     def check_recognition(self) -> None:
         """Claims only its own files."""
         self.require_members("load")
-        if not (recognizes := getattr(self.part.load(), "recognizes", None)):
+        if not isinstance(layout := self.part.load(), Layout):
             return
+        recognizes = layout.recognizes
         with tempfile.TemporaryDirectory() as folder:
             claimed = recognizes(Path(folder))
             (stranger := Path(folder, "notes.unrelated")).write_bytes(b"\xff\0")
@@ -40,10 +43,10 @@ class DatasetChecks(Suite):
     @essential
     def check_loading(self) -> None:
         """Loads each split."""
-        if recognizes := getattr(self.part.load(), "recognizes", None):
+        if isinstance(layout := self.part.load(), Layout):
             if self.data is None:
                 raise SkippedError("It reads files. Give it a sample with --data PATH.")
-            known = recognizes(Path(self.data).expanduser())
+            known = layout.recognizes(Path(self.data).expanduser())
             self.require(known, f"does not recognise {self.data}. Check that, and `recognizes`.")
         self.splits = self._load()
 

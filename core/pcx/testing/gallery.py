@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from pcx.card import ModelCard
+from pcx.contracts.card import ModelCard
+from pcx.contracts.interpreter import Run, Trace
+from pcx.contracts.model import Model
 from pcx.figures import Chart, Clouds, Figure, Series, Table, View
-from pcx.interpreter import Run, Trace
-from pcx.model import Model
 from pcx.results import Result, Results
-from pcx.runner import interpret
+from pcx.run.runner import interpret
 from pcx.testing.suite import blobs
 
 AWKWARD = '../a/b <i>&"ü" $x^{'

@@ -7,24 +7,26 @@ import pickle
 import random
 import tempfile
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from dataclasses import fields, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import torch
 
-from pcx.checkpoint import weights_digest
-from pcx.data.dataset import Batch, Dataset
+from pcx.base.errors import PcxError, PluginError
+from pcx.base.torch_internals import hook_count
+from pcx.contracts.dataset import Batch, Dataset
+from pcx.contracts.interpreter import Merges, Run, Trace
+from pcx.contracts.layer import Layer
+from pcx.contracts.model import Model
 from pcx.data.loading import load_data
-from pcx.errors import PcxError, PluginError
-from pcx.interpreter import Run, Trace
-from pcx.model import Model
-from pcx.model_loading import load_model
-from pcx.parts import Part
-from pcx.results import Results
-from pcx.runner import interpret
-from pcx.storage import load_results, save_results
+from pcx.models.checkpoint import weights_digest
+from pcx.models.loading import load_model
+from pcx.plugins.parts import Part
+from pcx.results.results import Results
+from pcx.results.storage import load_results, save_results
+from pcx.run.runner import interpret
 from pcx.testing.suite import Suite, essential
 
 OBJECTS, POINTS, EXAMPLES = 12, 128, 2
@@ -36,16 +38,19 @@ class InterpreterChecks(Suite):
     results: Results
 
     def _interpret(self, part: Part, data: Dataset) -> Results:
-        return interpret(self.model, data, [part], points=POINTS, examples=EXAMPLES)
+        return interpret(
+            self.model, data, [part], points=POINTS, examples=EXAMPLES, allow_unusual_input=True
+        )
 
     def _demonstrations(self) -> Iterator[Model]:
-        for part in sorted(self.registry.parts("model"), key=lambda part: part.name != "dgcnn"):
+        usual = self.registry.default("model").name
+        for part in sorted(self.registry.parts("model"), key=lambda part: part.name != usual):
             with contextlib.suppress(PcxError):
                 yield load_model(part)
 
     def _state(self) -> tuple[object, ...]:
         modules = list(self.model.modules())
-        hooks = [(len(m._forward_hooks), len(m._forward_pre_hooks), m.training) for m in modules]
+        hooks = [(hook_count(m), m.training) for m in modules]
         gradients = [(p.requires_grad, p.grad is None) for p in self.model.parameters()]
         return weights_digest(self.model.state_dict()), hooks, gradients
 
@@ -141,7 +146,7 @@ def _uneven(interpreter: Any) -> type:
     class Uneven(interpreter):  # type: ignore[misc]
         def __init__(self, options: Any, run: Run) -> None:
             super().__init__(options, run)
-            self.__other = interpreter(options, run) if hasattr(self, "merges") else self
+            self.__other = interpreter(options, run) if isinstance(self, Merges) else self
 
         def update(self, trace: Trace) -> None:
             for taker, rows in ((self, slice(1)), (self.__other, slice(1, None))):
@@ -150,7 +155,7 @@ def _uneven(interpreter: Any) -> type:
                     interpreter.update(taker, Trace(values=_rows(trace.values, rows), batch=batch))
 
         def result(self) -> Any:
-            for name in getattr(self, "merges", ()):
+            for name in self.merges if isinstance(self, Merges) else ():
                 getattr(self, name).add(**getattr(self.__other, name))
             return super().result()
 
@@ -158,11 +163,12 @@ def _uneven(interpreter: Any) -> type:
 
 
 def _rows(values: Mapping[str, Any], rows: slice) -> dict[str, Any]:
-    return {
-        name: _rows(value, rows) if isinstance(value, Mapping) else value[rows]
-        for name, value in values.items()
-        if value is not None
-    }
+    def part(value: Any) -> Any:
+        if isinstance(value, Layer):
+            return Layer(**_rows({f.name: getattr(value, f.name) for f in fields(value)}, rows))
+        return _rows(value, rows) if isinstance(value, Mapping) else value[rows]
+
+    return {name: part(value) for name, value in values.items() if value is not None}
 
 
 def _random_state() -> bytes:

@@ -1,14 +1,14 @@
-"""The checks on a kernel: first by itself, then inside a small DGCNN."""
+"""The checks on a kernel: first by itself, then inside a small network."""
 
 from collections.abc import Callable
 
 import torch
 
-from pcx.convolution import probe, rules
-from pcx.convolution.binding import BoundKernel
-from pcx.convolution.sample import NEIGHBORS, Sample, noise
-from pcx.kernel import is_declared_linear
-from pcx.parts import Part
+from pcx.contracts.kernel import is_declared_linear
+from pcx.nn.convolution import probe, rules
+from pcx.nn.convolution.binding import BoundKernel
+from pcx.nn.convolution.sample import NEIGHBORS, Sample, noise
+from pcx.plugins.parts import Part
 from pcx.testing.networks import NetworkChecks
 from pcx.testing.suite import SkippedError, Suite, essential
 
@@ -86,4 +86,4 @@ class KernelChecks(NetworkChecks, _Alone):
     def parts(self) -> tuple[Part, Part]:
         if self.failures and "network" not in vars(self):
             raise SkippedError("Mend the failures above first.")
-        return self.registry.named("model", "dgcnn"), self.part
+        return self.registry.default("model"), self.part

@@ -1,7 +1,7 @@
 """The checks on a model plugin."""
 
-from pcx.model import OFFERS, Trainable, evaluating
-from pcx.parts import Part
+from pcx.contracts.model import Trainable, evaluating
+from pcx.plugins.parts import Part
 from pcx.testing.networks import NetworkChecks
 from pcx.testing.suite import Suite, essential
 
@@ -23,9 +23,7 @@ class ModelChecks(NetworkChecks, _Contract):
         return self.part, None
 
     def check_offers(self) -> None:
-        """Offers only what exists, and can decode if it says so."""
-        strays = sorted(self.network.offers - OFFERS.keys())
-        self.require(not strays, f"offers {strays}. Choose from: {', '.join(OFFERS)}.")
+        """Can decode if it says so."""
         if "decoder" in self.network.offers:
             signals = self.signals(self.points)
             with evaluating(self.network):

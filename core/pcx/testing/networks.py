@@ -8,12 +8,13 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from pcx.convolution.rules import same
+from pcx.base.seeding import seeded
+from pcx.contracts.layer import Layer
+from pcx.contracts.model import Model, Trainable, evaluating
 from pcx.data.preparation import prepare
-from pcx.model import SIGNALS, Model, Trainable, evaluating
-from pcx.model_loading import load_model, save_model
-from pcx.parts import Part
-from pcx.seeding import seeded
+from pcx.models.loading import load_model, save_model
+from pcx.nn.convolution.rules import same
+from pcx.plugins.parts import Part
 from pcx.testing.suite import Suite, blobs, essential
 from pcx.training.trainer import train
 
@@ -36,17 +37,20 @@ class NetworkChecks(Suite):
 
     @cached_property
     def points(self) -> Tensor:
-        return next(iter(prepare(blobs(CLOUDS, POINTS), self.network.card))).points
+        return next(iter(prepare(blobs(CLOUDS, POINTS), self.network.card))).inputs
 
     def signals(self, points: Tensor, network: Model | None = None) -> dict[str, Tensor]:
         """All that is offered, with each layer's features under `features.LAYER`."""
         network = network or self.network
-        needs = network.offers & SIGNALS.keys()
+        needs = set(network.offers) - {"decoder"}
         with evaluating(network):
             given: dict[str, Any] = dict(network.signals(points.clone(), needs))
         for name in sorted(needs):
             self.require(name in given, f"offers {name!r}, and `signals` leaves it out. Return it.")
-        layers = {f"features.{name}": maps for name, maps in given.pop("features", {}).items()}
+        layers = {
+            f"features.{name}": own.on_points(own.rows) if isinstance(own, Layer) else own
+            for name, own in given.pop("features", {}).items()
+        }
         return layers | {name: given[name] for name in needs - {"features"}}
 
     def require_alike(
@@ -78,7 +82,8 @@ class NetworkChecks(Suite):
         named = [name.removeprefix("features.") for name in signals if "." in name]
         self.require(named == list(layers), f"gives features for {named}. List those in `layers`.")
         for name, values in signals.items():
-            shape, wanted = tuple(values.shape), shapes[name]
+            shape = tuple(values.shape)
+            wanted = shapes.get(name, (CLOUDS, *[None] * (len(shape) - 1)))
             fits = len(shape) == len(wanted) and all(map(_fits, shape, wanted))
             self.require(fits, f"gives {name!r} as {shape}. Make it {wanted}, channels last.")
             self.require(values.isfinite().all(), f"gives NaN in {name!r}. Clamp its divisors.")

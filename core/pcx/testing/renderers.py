@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import PurePosixPath
 
-from pcx.errors import PcxError, PluginError
-from pcx.options import options_of
+from pcx.base.errors import PcxError, PluginError
+from pcx.plugins.options import options_of
 from pcx.results import Result, Results
+from pcx.results.rendering import NamesItsFiles
 from pcx.testing.gallery import gallery
 from pcx.testing.suite import SkippedError, Suite, essential
 
@@ -45,7 +46,8 @@ class RendererChecks(Suite):
                 f"would write {name!r}. Titles and ids are users' text: keep only their letters "
                 "and digits in a file name.",
             )
-        missing = sorted(set(getattr(self.part.load(), "files", ())) - self.files.keys())
+        named = own.files if isinstance(own := self.part.load(), NamesItsFiles) else ()
+        missing = sorted(set(named) - self.files.keys())
         self.require(not missing, f"announces {missing} and does not return it. Correct `files`.")
 
     def check_results_untouched(self) -> None:

@@ -7,12 +7,12 @@ from typing import Literal
 
 import numpy as np
 
-from pcx.data.dataset import Dataset
-from pcx.errors import PcxError, PluginError
-from pcx.files import StrPath
-from pcx.parts import Part
-from pcx.registry import Registry
-from pcx.seeding import seeded
+from pcx.base.errors import PcxError, PluginError
+from pcx.base.files import StrPath
+from pcx.base.seeding import seeded
+from pcx.contracts.dataset import Dataset
+from pcx.plugins.parts import Part
+from pcx.plugins.registry import Registry
 
 
 @dataclass(frozen=True)
@@ -88,11 +88,13 @@ def blobs(objects: int, points: int) -> Dataset:
     """Small labelled clouds, flat along one axis in one class and along another in the other."""
     labels = np.arange(objects) % 2
     stretch = np.array([[1, 0.2, 0.6], [0.2, 1, 0.6]])[labels, None]
+    directions = np.random.default_rng(1).normal(size=(objects, points, 3))
     return Dataset(
         name="the checks' data",
         clouds=np.random.default_rng(0).uniform(-0.5, 0.5, (objects, points, 3)) * stretch,
         ids=[f"blob {number}" for number in range(objects)],
         labels=labels,
+        fields={"normal": directions / np.linalg.norm(directions, axis=2, keepdims=True)},
         class_names=("wide", "tall"),
         up="y",
         split="train",

@@ -2,9 +2,9 @@
 
 import torch
 
-from pcx.data.dataset import Dataset
-from pcx.devices import device_of
-from pcx.model import Model, evaluating
+from pcx.base.devices import device_of
+from pcx.contracts.dataset import Dataset
+from pcx.contracts.model import Model, evaluating
 
 _OBJECTS = 16
 _DEAD_SHARE = 0.5

@@ -9,16 +9,16 @@ from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 from torch.optim.swa_utils import update_bn
 
-from pcx.data.dataset import Batch, Dataset
-from pcx.devices import device_of
-from pcx.errors import PcxError
-from pcx.model import Trainable, evaluating
-from pcx.progress import Progress
-from pcx.seeding import mixed, seeded
-from pcx.team import Team
+from pcx.base.devices import device_of
+from pcx.base.errors import PcxError
+from pcx.base.progress import Progress
+from pcx.base.seeding import mixed, seeded
+from pcx.contracts.dataset import Batch, Dataset
+from pcx.contracts.model import Trainable, evaluating
+from pcx.contracts.recipe import Recipe
+from pcx.run.processes import ProcessGroup
 from pcx.training.augmentation import augmented
 from pcx.training.optimizers import make_optimizer
-from pcx.training.recipe import Recipe
 
 FEWEST_POINTS = 64
 _SETTLING_BATCHES = 8
@@ -32,7 +32,7 @@ class Objective(nn.Module):
         self.model, self.recipe = model, recipe
 
     def forward(self, batch: Batch, point_share: float = 1) -> Tensor:
-        points = augmented(batch.points, self.recipe, self.model.card.up)
+        points = augmented(batch.inputs, self.recipe, self.model.card)
         count = points.shape[1]
         kept = max(FEWEST_POINTS, round(count * point_share))
         if kept >= count:
@@ -41,8 +41,8 @@ class Objective(nn.Module):
             return self.model.loss(given, batch.labels)
 
 
-def drawn(data: Dataset, balance: float) -> Tensor:
-    """An epoch's objects, shuffled. Each comes as often as is its due, rounded up or down."""
+def epoch_objects(data: Dataset, balance: float) -> Tensor:
+    """Shuffled. With `balance`, the objects of small classes are drawn more often."""
     order = torch.randperm(len(data))
     if not balance or data.labels is None:
         return order
@@ -53,13 +53,13 @@ def drawn(data: Dataset, balance: float) -> Tensor:
 
 
 class Learner:
-    """A model with its optimiser. A team splits every batch, so its size keeps its meaning."""
+    """A model with its optimiser. Processes split every batch, so its size keeps its meaning."""
 
-    def __init__(self, model: Trainable, recipe: Recipe, team: Team) -> None:
-        self.model, self.recipe, self.team = model, recipe, team
+    def __init__(self, model: Trainable, recipe: Recipe, processes: ProcessGroup) -> None:
+        self.model, self.recipe, self.processes = model, recipe, processes
         self.optimizer = make_optimizer(model, recipe)
         objective = Objective(model, recipe)
-        self._objective = DistributedDataParallel(objective) if team.size > 1 else objective
+        self._objective = DistributedDataParallel(objective) if processes.size > 1 else objective
 
     @torch.enable_grad()
     def epoch(self, data: Dataset, epoch: int, seed: int, progress: Progress) -> float:
@@ -67,43 +67,47 @@ class Learner:
         self.model.train()
         steps, total, device = self._steps(len(data)), 0.0, device_of(self.model)
         with seeded(mixed(seed, epoch), device), ExitStack() as own_stream:
-            batches = drawn(data, self.recipe.balance).tensor_split(steps)
-            if not self.team.leads:  # The shuffle is common, and the augmentation each one's own.
-                own_stream.enter_context(seeded(mixed(seed, epoch, self.team.rank), device))
+            batches = epoch_objects(data, self.recipe.balance).tensor_split(steps)
+            if (
+                not self.processes.leads
+            ):  # The shuffle is common, and the augmentation each one's own.
+                own_stream.enter_context(seeded(mixed(seed, epoch, self.processes.rank), device))
             for step, rows in enumerate(batches, epoch * steps):
                 total += len(rows) * self._step(data, rows, step, self.recipe.epochs * steps)
                 if not math.isfinite(total):
                     return math.nan
                 progress("Training", step + 1, self.recipe.epochs * steps)
         broken = sum(not tensor.isfinite().all() for tensor in self.model.state_dict().values())
-        return math.nan if self.team.total(broken) else total / len(data)
+        return math.nan if self.processes.total(broken) else total / len(data)
 
     def settle_norms(self, data: Dataset, seed: int) -> None:
         """Measure the batch norms' statistics anew on whole clouds, if they saw thinned ones."""
         if min(self.recipe.point_shares) < 1:
             device = device_of(self.model)
             with seeded(mixed(seed), device):
-                epoch = drawn(data, self.recipe.balance).tensor_split(self._steps(len(data)))
+                epoch = epoch_objects(data, self.recipe.balance).tensor_split(
+                    self._steps(len(data))
+                )
                 batches = (data.batch(rows.numpy(), device) for rows in epoch[:_SETTLING_BATCHES])
                 update_bn(batches, Objective(self.model, self.recipe))
 
     def _steps(self, objects: int) -> int:
         """Even batches use every object and leave none alone, which batch norm could not take."""
-        most = objects // (2 * self.team.size)
+        most = objects // (2 * self.processes.size)
         if not most:
-            raise PcxError(f"{objects} objects are too few for {self.team.size} processes.")
+            raise PcxError(f"{objects} objects are too few for {self.processes.size} processes.")
         return min(math.ceil(objects / self.recipe.batch_size), most)
 
     def _step(self, data: Dataset, rows: Tensor, step: int, steps: int) -> float:
-        own = rows[self.team.rank :: self.team.size]
+        own = rows[self.processes.rank :: self.processes.size]
         batch, share = data.batch(own.numpy(), device_of(self.model)), len(own) / len(rows)
         loss = self._objective(batch, self.recipe.point_share_at((step + 1) / steps)) * share
         for group in self.optimizer.param_groups:
             group["lr"] = self.recipe.learning_rate_at(step / steps)
         self.optimizer.zero_grad()
-        (loss * self.team.size).backward()
+        (loss * self.processes.size).backward()
         self.optimizer.step()
-        return self.team.total(loss.item())
+        return self.processes.total(loss.item())
 
 
 def score(model: Trainable, data: Dataset, progress: Progress) -> dict[str, float]:
@@ -111,7 +115,7 @@ def score(model: Trainable, data: Dataset, progress: Progress) -> dict[str, floa
     device, totals = device_of(model), defaultdict[str, float](float)
     with evaluating(model):
         for batch in data.batches(data.pass_size(device), device):
-            for name, values in model.evaluate(batch.points, batch.labels).items():
+            for name, values in model.evaluate(batch.inputs, batch.labels).items():
                 totals[name] += float(values.sum())
             progress("Scoring", int(batch.indices[-1]) + 1, len(data))
     return {name: total / len(data) for name, total in totals.items()}

@@ -7,8 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from pcx.contracts.recipe import Recipe
 from pcx.ops import pointwise
-from pcx.training.recipe import Recipe
 
 _MOMENTUM = 0.95
 _NARROWEST = 16

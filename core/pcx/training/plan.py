@@ -1,26 +1,28 @@
 """What several trainings can share: the recipe, and the data split and prepared."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from pcx.card import ModelCard, Up
-from pcx.data.dataset import Dataset
+from pcx.base.errors import PcxError
+from pcx.base.paths import public_name, without_paths
+from pcx.base.progress import Progress
+from pcx.base.seeding import mixed, seeded
+from pcx.contracts.card import ModelCard, Up
+from pcx.contracts.dataset import Dataset, Fields
+from pcx.contracts.model import Trainable
+from pcx.contracts.recipe import Recipe
+from pcx.contracts.source import DataRequest
 from pcx.data.loading import OpenData, limited, open_data, train_and_test, with_up
 from pcx.data.preparation import prepare
 from pcx.data.sampling import at_one_count
-from pcx.data.source import DataRequest
-from pcx.errors import PcxError
-from pcx.model import Trainable
-from pcx.model_loading import find_preset, untrained_model
-from pcx.options import Settings, parse
-from pcx.parts import Part
-from pcx.progress import Progress
-from pcx.registry import Registry
-from pcx.seeding import mixed, seeded
-from pcx.training.recipe import Recipe
-from pcx.training.seen import record_seen
+from pcx.data.seen import content_ids
+from pcx.models.loading import find_model, find_preset, input_fields, untrained_model
+from pcx.plugins.options import Settings, parse
+from pcx.plugins.parts import Part
+from pcx.plugins.registry import Registry
 
 _MOST_BYTES_HELD = 1 << 30
 
@@ -63,14 +65,18 @@ def make_plan(
     options: Settings | None,
     registry: Registry,
     progress: Progress,
+    inputs: Sequence[str] = (),
+    kernels: Sequence[Part] = (),
 ) -> Plan:
-    part, settings = registry.find("model", model), dict(options or {})
+    """The arguments are those of `pcx.train`. A kernel that asks for normals makes them an input."""
+    part, settings = find_model(model, None, registry), dict(options or {})
+    fields = input_fields(part, inputs, kernels)
     asked = {"epochs": epochs, "points": points, **settings.pop("train", {})}
     asked = {key: value for key, value in asked.items() if value is not None}
     recipe = parse(Recipe, "train", dict(find_preset(part, preset).recipe) | asked)
     own = settings.pop(part.name, {})
     parse(part.load().Options, part.name, {**find_preset(part, preset).options, **own})
-    opened = open_data(data, DataRequest(None, recipe.points, seed, progress), settings, registry)
+    opened = open_data(data, DataRequest(None, recipe.points, seed, progress, registry), settings)
     splits = _splits(opened, recipe, up, limit, seed)
     if recipe.turn and splits["train"].up is None:
         raise PcxError(
@@ -78,7 +84,7 @@ def make_plan(
             "does not say which that is. Give --up y or --up z, or --set train.turn=0."
         )
     splits = at_one_count(splits, recipe.points, seed, progress, exact="points" in asked)
-    card = _card(part, splits["train"])
+    card = _card(part, splits["train"]).replace(fields=fields)
     prepared = {name: prepare(split, card, seed=seed) for name, split in splits.items()}
     train = _held(prepared["train"])
     digests = {
@@ -87,12 +93,11 @@ def make_plan(
     training = digests | {
         "preset": preset,
         "recipe": recipe.model_dump(mode="json"),
-        "data": train.name,
+        "data": public_name(train.name),
         "objects": {name: len(split) for name, split in splits.items()},
-        "notes": list(train.notes),
+        "notes": [without_paths(note, train.name) for note in train.notes],
+        "seen": sorted(set(content_ids(splits["train"]))),
     }
-    if "train" not in opened.splits and "test" in splits:
-        training |= record_seen(train)
     return Plan(
         model=part,
         options={part.name: own},
@@ -111,7 +116,9 @@ def _splits(
 ) -> dict[str, Dataset]:
     splits: dict[str, Dataset]
     if "train" in opened.splits:
-        splits = {name: opened.load(name) for name in ("train", "test") if name in opened.splits}
+        splits = {"train": opened.load("train")}
+        if held_out := next((name for name in ("test", "val") if name in opened.splits), None):
+            splits["test"] = opened.load(held_out)
     elif (whole := opened.load(None)).split == "train":
         splits = {"train": whole}
     else:
@@ -147,4 +154,6 @@ def _held(data: Dataset) -> Dataset:
     data = replace(data, parts=None)
     if len(data) * data.clouds[0].nbytes > _MOST_BYTES_HELD:
         return data
-    return replace(data, clouds=[data.clouds[row] for row in range(len(data))])
+    rows = range(len(data))
+    fields = Fields([data.field_table.at(row) for row in rows] if data.fields else None)
+    return replace(data, clouds=[data.clouds[row] for row in rows], fields=fields)

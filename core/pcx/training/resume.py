@@ -1,20 +1,41 @@
 """The file beside an unfinished checkpoint, from which training goes on."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import torch
+from filelock import FileLock, Timeout
 
-from pcx.card import ModelCard
-from pcx.checkpoint import read_checkpoint, write_checkpoint
-from pcx.convolution.probe import same_signature
-from pcx.errors import PcxError, listing
-from pcx.model import Trainable
-from pcx.training.recipe import Recipe
+from pcx.base.errors import PcxError, listing
+from pcx.contracts.card import ModelCard
+from pcx.contracts.model import Trainable
+from pcx.contracts.recipe import Recipe
+from pcx.models.checkpoint import read_checkpoint, write_checkpoint
+from pcx.nn.convolution.probe import same_signature
 
 
 def resume_path(out: Path) -> Path:
     return out.with_name(f"{out.name}.resume")
+
+
+@contextmanager
+def exclusively(out: Path, *, wait: bool = False) -> Iterator[None]:
+    """Keeps a second training from writing the same checkpoint. A killed one holds no lock."""
+    out.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(path := out.with_name(f".{out.name}.lock"), timeout=-1 if wait else 0)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise PcxError(f"Another training is writing {out}. Choose another --out.") from None
+    try:
+        yield
+    finally:
+        if out.exists():  # From now on the checkpoint itself keeps others away.
+            with suppress(OSError):
+                path.unlink()
+        lock.release()
 
 
 def save_state(path: Path, model: Trainable, optimizer: torch.optim.Optimizer) -> None:
@@ -36,7 +57,12 @@ def restore_state(
     """Load the weights, the optimiser's state and the history, if the same run left them."""
     if not path.exists():
         return
-    saved = read_checkpoint(path)
+    try:
+        saved = read_checkpoint(path)
+    except PcxError as error:
+        if overwrite:
+            return
+        raise PcxError(f"Cannot resume. {error} Or start anew with --overwrite.") from error
     card = saved.card or ModelCard(model="unknown")
     before, now = _identity(card), _identity(model.card)
     changed = [key for key in now if before.get(key) != now[key]]

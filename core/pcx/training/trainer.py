@@ -2,30 +2,33 @@
 
 import math
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from pcx.card import Up
-from pcx.checkpoint import write_checkpoint
+from pcx.base.devices import resolve_device
+from pcx.base.errors import PcxError
+from pcx.base.files import StrPath, check_writable
+from pcx.base.precision import plain_float32
+from pcx.base.progress import Progress, silent
+from pcx.contracts.card import Up
+from pcx.contracts.model import Trainable
 from pcx.data.preparation import prepare
-from pcx.devices import resolve_device
-from pcx.errors import PcxError
-from pcx.files import StrPath, check_writable
-from pcx.model import Trainable
-from pcx.model_loading import DEFAULT_PRESET
-from pcx.options import Settings
-from pcx.progress import Progress, silent
-from pcx.registry import Registry
-from pcx.team import Team
+from pcx.models.checkpoint import write_checkpoint
+from pcx.models.loading import DEFAULT_PRESET
+from pcx.plugins.options import Settings
+from pcx.plugins.registry import Registry
+from pcx.run.processes import ProcessGroup
 from pcx.training.dead_filters import dead_layer_notes, dead_layers
 from pcx.training.loop import Learner, score
 from pcx.training.plan import Plan, make_plan
-from pcx.training.resume import restore_state, resume_path, save_state
+from pcx.training.resume import exclusively, restore_state, resume_path, save_state
 
 
+@plain_float32()
 def train(
     model: Any,
     data: Any,
@@ -34,6 +37,7 @@ def train(
     kernel: Any = None,
     preset: str = DEFAULT_PRESET,
     epochs: int | None = None,
+    inputs: Sequence[str] = (),
     limit: int | None = None,
     points: int | None = None,
     up: Up | None = None,
@@ -48,14 +52,36 @@ def train(
 ) -> Trainable:
     """Train a model on the train split of `data`, score it once on the test split, and return it.
 
-    With `out` it writes a checkpoint there, and an interrupted call resumes when it is repeated.
-    The history and the scores are in `model.card.training`. With `distributed`, all processes of
-    torch's default group make this call, and rank 0 scores and writes.
+    The history and the scores are in `model.card.training`.
+
+    Args:
+        model: A model plugin's name or class.
+        data: Anything that `load_data` takes. Without a test split, its `val` split is scored;
+            without any splits, a tenth is held out.
+        out: A checkpoint to write. An interrupted call then resumes when it is repeated.
+        kernel: A name, `FILE.py:NAME`, a function or a class.
+        preset: The network's size and recipe.
+        epochs: In place of the preset's.
+        inputs: The fields that the network takes, such as `["xyz", "color", "normal"]`.
+        limit: Use a seeded sample of this many objects of each split.
+        points: In place of the preset's point count.
+        up: The data's vertical axis, if it does not say.
+        seed: For the starting weights, the order of the objects and their augmentation.
+        options: Those of the model, of the data-set plugin and of `train`, the recipe.
+        overwrite: Replace a checkpoint or an unfinished training at `out`.
+        device: Where it trains. `auto` prefers CUDA.
+        distributed: All processes of torch's default group make this call. Rank 0 writes.
+        registry: Where to find the parts.
+        progress: Called with a task's name, the amount done and the total.
+        on_epoch: Called with each epoch's figures.
     """
     registry, target = registry or Registry(), resolve_device(device)
-    path = None if out is None else _claim(Path(out).expanduser(), overwrite)
-    if kernel is not None:
-        registry.find("kernel", kernel).load()  # A typo should not wait for the data.
+    path, group = None if out is None else Path(out).expanduser(), ProcessGroup.of(distributed)
+    kernels = [] if kernel is None else [registry.find("kernel", kernel)]
+    for part in kernels:
+        part.load()  # A typo should not wait for the data.
+    if path:
+        _check_free(path, overwrite)
     plan = make_plan(
         model,
         data,
@@ -68,23 +94,38 @@ def train(
         options=options,
         registry=registry,
         progress=progress,
+        inputs=inputs,
+        kernels=kernels,
     )
     network = plan.build(kernel, seed).to(target)
-    team = Team.of(distributed)
-    fit(network, plan, seed, path, team, overwrite=overwrite, progress=progress, on_epoch=on_epoch)
-    if plan.test and team.leads:
-        _record(network, test=score(network, prepare(plan.test, plan.card, seed=seed), progress))
-    if path and team.leads:
-        finish(network, path)
+    with exclusively(path) if path and group.leads else nullcontext():
+        if path and group.leads:  # Another training may have ended while the data was read.
+            _check_free(path, overwrite)
+        fit(
+            network,
+            plan,
+            seed,
+            path,
+            group,
+            overwrite=overwrite,
+            progress=progress,
+            on_epoch=on_epoch,
+        )
+        if plan.test and group.leads:
+            test = prepare(plan.test, plan.card, seed=seed)
+            _record(network, test=score(network, test, progress))
+        if path and group.leads:
+            finish(network, path)
     return network
 
 
+@plain_float32()
 def fit(
     network: Trainable,
     plan: Plan,
     seed: int,
     path: Path | None,
-    team: Team,
+    group: ProcessGroup,
     *,
     overwrite: bool = False,
     progress: Progress = silent,
@@ -92,7 +133,7 @@ def fit(
 ) -> None:
     """Run the epochs that remain, saving the state beside `path` after each."""
     _record(network, seed=seed, history=[])
-    recipe, learner = plan.recipe, Learner(network, plan.recipe, team)
+    recipe, learner = plan.recipe, Learner(network, plan.recipe, group)
     if path:
         restore_state(resume_path(path), network, learner.optimizer, overwrite=overwrite)
     history = network.card.training["history"]
@@ -112,9 +153,9 @@ def fit(
         dead = dead_layers(network, plan.train)
         entry |= {f"dead_share_of_{layer}": share for layer, share in dead.items()}
         _record(network, history=(history := [*history, entry]))
-        if path and team.leads:
+        if path and group.leads:
             save_state(resume_path(path), network, learner.optimizer)
-        if on_epoch and team.leads:
+        if on_epoch and group.leads:
             on_epoch(entry)
     with plan.model.guard():
         learner.settle_norms(plan.train, seed)
@@ -131,13 +172,12 @@ def finish(network: Trainable, path: Path) -> None:
     network.card = network.card.replace(weights=str(path))
 
 
-def _claim(path: Path, overwrite: bool) -> Path:
+def _check_free(path: Path, overwrite: bool) -> None:
     if path.is_dir():
         raise PcxError(f"{path} is a folder. Give --out a file name, such as model.safetensors.")
     if path.exists() and not overwrite:
         raise PcxError(f"{path} exists. Choose another --out, or replace it with --overwrite.")
     check_writable(path.parent)
-    return path
 
 
 def _record(network: Trainable, **facts: Any) -> None:

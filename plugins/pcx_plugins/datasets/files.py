@@ -3,11 +3,9 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
-
-from pydantic import Field
 
 import pcx
 from pcx_plugins.datasets.layout import (
@@ -19,10 +17,15 @@ from pcx_plugins.datasets.layout import (
     path_of,
     visible,
 )
+from pcx_plugins.datasets.modelnet_names import MODELNET40
+from pcx_plugins.readers.lidar_bin import width_after_count
 
-_Z_UP = {".las", ".laz", ".bin"}
-_LISTED = pcx.POINT_SUFFIXES | {".dae", ".e57", ".fbx", ".glb", ".gltf", ".mat", ".step", ".stp"}
-"""With 3D formats that pcx cannot read, so that a note can name such files."""
+_UP: dict[str, pcx.Up] = {
+    **dict.fromkeys((".las", ".laz", ".bin", ".e57", ".ptx"), "z"),
+    **dict.fromkeys((".gltf", ".glb"), "y"),
+}
+_UNREADABLE = {".dae", ".fbx", ".mat", ".step", ".stp"}
+"""3D formats that pcx cannot read. A note names such files."""
 _PROSE = re.compile(r"read_?me|licen[cs]e|metadata|.*(names|classes|labels|list)$", re.I)
 _MODELNET = re.compile(r"/([a-z_]+)/(train|test)/\1_\d{4}\.off$")
 
@@ -43,19 +46,28 @@ class Files:
     class Options(pcx.Options):
         classes: tuple[str, ...] = ()
         """Use only these class folders."""
-        columns: int | None = Field(default=None, ge=3, le=1000)
-        """The values for each point of a .bin file. By default its content tells."""
+        columns: tuple[str, ...] = ()
+        """For .bin files and tables without a header: the columns' names, such as
+        x,y,z,red,green,blue, or how many a .bin file has. By default its content tells."""
+
+        @property
+        def count_or_names(self) -> pcx.Columns | None:
+            is_count = len(self.columns) == 1 and self.columns[0].isdecimal()
+            return int(self.columns[0]) if is_count else self.columns or None
 
     def __init__(self, options: Options, request: pcx.DataRequest) -> None:
         self.options, self.request, self.root = options, request, path_of(request)
-        found = list(_walk(self.root)) if self.root.is_dir() else [_file(self.root, ())]
-        files = _without_strays(found) if self.root.is_dir() else found
+        readable = pcx.Readers(request.registry).suffixes
+        found = files = [_file(self.root, ())]
+        if self.root.is_dir():
+            found = [file for file in _walk(self.root) if file.suffix in readable | _UNREADABLE]
+            files = _without_strays([file for file in found if file.suffix in readable])
         if not files:
-            suffixes = pcx.listing(sorted(pcx.POINT_SUFFIXES), 40)
+            suffixes = pcx.listing(sorted(readable), 40)
             raise pcx.PcxError(f"{self.root} holds no file of points. pcx reads: {suffixes}.")
         self.places = _places(files)
         self.splits = in_order({split for _, split, _ in self.places})
-        present = sorted({name for _, _, name in self.places if name})
+        present = pcx.in_natural_order({name for _, _, name in self.places if name})
         self.class_names = only_classes(options.classes, present)
         used = {id(file) for file, _, _ in self.places}
         left = [file.path.relative_to(self.root) for file in found if id(file) not in used]
@@ -63,16 +75,21 @@ class Files:
 
     @staticmethod
     def recognizes(path: Path) -> bool:
-        return any(_walk(path)) if path.is_dir() else path.suffix.lower() in pcx.POINT_SUFFIXES
+        readable = pcx.Readers().suffixes
+        if not path.is_dir():
+            return path.suffix.lower() in readable
+        return any(file.suffix in readable | _UNREADABLE for file in _walk(path))
 
     def load(self, split: str | None) -> pcx.Dataset:
         wanted = {None, *self.class_names}
         chosen = [(f, name) for f, own, name in self.places if own == split and name in wanted]
         files, names = [file for file, _ in chosen], [str(name) for _, name in chosen]
-        paths = [file.path for file in files]
+        paths, columns = [file.path for file in files], self.options.count_or_names
+        clouds = pcx.FileClouds(paths, self.request, columns=columns)
         return pcx.Dataset(
             name=str(self.root),
-            clouds=pcx.FileClouds(paths, self.request, columns=self.options.columns),
+            clouds=clouds,
+            fields=clouds.fields,
             ids=_ids(files),
             labels=labelled(names, self.class_names) if self.class_names else None,
             class_names=tuple(self.class_names) or None,
@@ -94,8 +111,8 @@ def _walk(
     for entry in visible(folder):
         if entry.is_dir():
             yield from _walk(folder / entry.name, (*names, _text(entry.name)), (*above, real))
-        elif (file := _file(folder / entry.name, names)).suffix in _LISTED:
-            yield file
+        else:
+            yield _file(folder / entry.name, names)
 
 
 def _text(name: str) -> str:
@@ -105,14 +122,16 @@ def _text(name: str) -> str:
 
 def _without_strays(files: list[_File]) -> list[_File]:
     """Notes and lists have the suffixes of tables. In the data's main format, a bad file stays."""
+    from pcx_plugins.readers.table import starts_like_points  # It loads numba.
+
     telling = Counter(file.suffix for file in files if not _PROSE.match(file.path.stem))
     main = max(telling, key=lambda s: (telling[s], s not in NOTE_SUFFIXES), default=None)
 
     def is_object(file: _File) -> bool:
         if file.suffix not in NOTE_SUFFIXES:
-            return file.suffix in pcx.POINT_SUFFIXES
+            return True
         is_main = file.suffix == main and not _PROSE.match(file.path.stem)
-        return is_main or pcx.holds_points(file.path)
+        return is_main or starts_like_points(file.path)
 
     return list(filter(is_object, files))
 
@@ -162,7 +181,15 @@ def _ids(files: list[_File]) -> list[str]:
     return ["/".join([*file.folders, _text(file.path.name)]) for file in files]
 
 
-def _up(files: list[_File]) -> Literal["z"] | None:
-    """Survey and lidar formats have z up, and so has ModelNet, known by how it names its files."""
-    known = (f.suffix in _Z_UP or _MODELNET.search(f.path.absolute().as_posix()) for f in files)
-    return "z" if all(known) else None
+def _up(files: list[_File]) -> pcx.Up | None:
+    """What the formats prescribe. ModelNet is known by its classes and how it names its files."""
+
+    def axis(file: _File) -> pcx.Up | None:
+        named = _MODELNET.search(file.path.absolute().as_posix())
+        return "z" if named and named[1] in MODELNET40 else _UP.get(file.suffix)
+
+    axes = set(map(axis, files))
+    with suppress(OSError):
+        if files and files[0].suffix == ".bin" and width_after_count(files[0].path):
+            return None  # It is no lidar sweep.
+    return axes.pop() if len(axes) == 1 else None

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 import pcx
 from pcx_plugins.datasets.hdf5_shards import Shards, holds_stack
 from pcx_plugins.datasets.layout import NOTE_SUFFIXES, SPLITS, in_order, path_of, read_list, visible
+from pcx_plugins.datasets.modelnet_names import MODELNET40
 from pcx_plugins.datasets.shapenet_names import PARTS, part_names
 
 # fmt: off
@@ -20,7 +22,12 @@ _SCANOBJECTNN_CLASSES = (
 _SCANOBJECTNN_HARDEST = "objectdataset_augmentedrot_scale75"
 _SPLIT = re.compile(rf"(?<![a-z])({'|'.join(SPLITS)})(?![a-z])(?:[_-]?\d+)?", re.I)
 _SUFFIXES = (".h5", ".hdf5")
-_NAME_LISTS = ("shape_names.txt", "class_names.txt", "classes.txt")
+_CATEGORY_LIST = "all_object_categories.txt"
+_NAME_LISTS = ("shape_names.txt", "class_names.txt", "classes.txt", _CATEGORY_LIST)
+_INNER_FOLDERS = ("main_split", "hdf5_data")
+"""Where ScanObjectNN's and ShapeNet-Part's archives keep their files."""
+_SHAPENET_CORE = re.compile(r"shapenetcore.*hdf5_2048", re.I)
+_FIELDS = {"normal": ("normal", "normals"), "color": ("color", "colors", "rgb")}
 
 
 class Hdf5:
@@ -55,41 +62,70 @@ class Hdf5:
         beside = (
             {Path(entry.name).suffix.lower() for entry in visible(path)} if path.is_dir() else set()
         )
-        others = beside & pcx.POINT_SUFFIXES - {*_SUFFIXES, *NOTE_SUFFIXES}
+        others = beside & pcx.Readers().suffixes - {*_SUFFIXES, *NOTE_SUFFIXES}
         return not others and any(map(holds_stack, _files(path)[:3]))
 
     def load(self, split: str | None) -> pcx.Dataset:
         paths = self.files[split]
         shards, folder = Shards(paths), paths[0].parent
         labels = shards.whole("label", "labels")
-        is_modelnet = self.variant == "ply_data" and not shards.has("pid")
-        # ModelNet's points are in farthest-point order, and published models are given the first.
-        kept = self.points if is_modelnet else None
-        lists = [folder / name for name in _NAME_LISTS if (folder / name).is_file()]
-        names: Any = read_list(lists[0]) if lists else None
-        known: dict[str, Any] = {"up": "y", "extras": shards.rows("normal", "normals", kept=kept)}
-        if self.variant.startswith("objectdataset"):
-            names = _SCANOBJECTNN_CLASSES
+        names = _listed_classes(folder) or _classes_by_object(paths, labels)
+        parts = shards.rows("parts", "pid", "seg")
+        part_labels: tuple[str, ...] | None = None
+        is_modelnet = is_published = _is_modelnet(folder, names, self.variant)
+        if self.variant.startswith("objectdataset") and not names:
+            names, is_published = _SCANOBJECTNN_CLASSES, True
             if masks := shards.rows("mask"):
-                known["parts"] = pcx.Computed(len(masks), lambda i: (masks[i] != -1).astype("u1"))
-                known["part_names"] = ("background", "object")
-        elif shards.has("pid") and (folder / "all_object_categories.txt").is_file():
-            names = list(PARTS)
-            known |= {"parts": shards.rows("pid"), "part_names": part_names(names)}
-        elif not is_modelnet:
-            known |= {"up": None, "parts": shards.rows("parts", "pid", "seg")}
+                parts = pcx.Computed(len(masks), lambda i: (masks[i] != -1).astype("u1"))
+                part_labels = ("background", "object")
+        elif names and [name.lower() for name in names] == list(PARTS):
+            names, is_published = tuple(PARTS), True
+            part_labels = part_names(list(PARTS)) if parts else None
+        is_published |= bool(_SHAPENET_CORE.search(folder.resolve().name))
+        # ModelNet's points are in farthest-point order, and published models are given the first.
+        kept = self.points if is_modelnet and not parts else None
+        fields = {field: shards.rows(*keys, kept=kept) for field, keys in _FIELDS.items()}
         try:
-            data = pcx.load_data(shards.clouds(kept), labels=labels, class_names=names)
-            known = {field: value for field, value in known.items() if value is not None}
+            data = pcx.load_data(
+                shards.clouds(kept),
+                labels=labels,
+                class_names=names,
+                parts=parts,
+                part_names=part_labels,
+                fields={field: rows for field, rows in fields.items() if rows} or None,
+                up="y" if is_published else None,
+            )
             ids = _ids(paths, shards.sizes)
-            return replace(data, name=str(self.root), ids=ids, notes=self.notes, **known)
+            return replace(data, name=str(self.root), ids=ids, notes=self.notes)
         except pcx.PcxError as error:
             raise pcx.PcxError(f"{pcx.listing(paths, 3)}: {error}") from error
 
 
+def _is_modelnet(folder: Path, names: Sequence[str] | None, variant: str) -> bool:
+    """People reuse its files' names for their own data, so its classes must be there too."""
+    if names:
+        return set(names) <= set(MODELNET40) and (variant == "ply_data" or len(names) >= 10)
+    return variant == "ply_data" and "modelnet" in folder.resolve().name.lower()
+
+
+def _listed_classes(folder: Path) -> Sequence[str] | None:
+    for file in (folder / name for name in _NAME_LISTS if (folder / name).is_file()):
+        lines = read_list(file)
+        return [line.split()[0] for line in lines] if file.name == _CATEGORY_LIST else lines
+    return None
+
+
+def _classes_by_object(paths: list[Path], labels: Any) -> Sequence[str] | None:
+    """antao97/PointCloudDatasets names each object's class in a file beside its shard."""
+    files = [path.with_name(f"{path.stem}_id2name.json") for path in paths]
+    if labels is None or not all(file.is_file() for file in files):
+        return None
+    named = dict(zip(labels.tolist(), (n for file in files for n in read_list(file)), strict=False))
+    return [named.get(label, f"class {label}") for label in range(int(labels.max()) + 1)]
+
+
 def _files(path: Path) -> list[Path]:
-    if (path / "main_split").is_dir():  # ScanObjectNN's archive has four further splits beside it.
-        path /= "main_split"
+    path = next((path / name for name in _INNER_FOLDERS if (path / name).is_dir()), path)
     paths = [path / entry.name for entry in visible(path)] if path.is_dir() else [path]
     found = [path for path in paths if path.suffix.lower() in _SUFFIXES]
     return sorted(found, key=lambda path: (len(path.name), path.name))
@@ -99,7 +135,10 @@ def _ids(paths: list[Path], sizes: list[int]) -> list[str]:
     """ModelNet names each shard's objects in a file beside it."""
     ids = []
     for path, size in zip(paths, sizes, strict=True):
-        beside = path.with_name(re.sub(r"(\d+)$", r"_\1", path.stem) + "_id2file.json")
-        names = [Path(entry).stem for entry in read_list(beside)] if beside.is_file() else []
+        stems = (re.sub(r"(\d+)$", r"_\1", path.stem), path.stem)
+        beside = [
+            file for stem in stems if (file := path.with_name(f"{stem}_id2file.json")).is_file()
+        ]
+        names = [Path(entry).stem for entry in read_list(beside[0])] if beside else []
         ids += names if len(names) == size else [f"{path.stem}/{row}" for row in range(size)]
     return ids

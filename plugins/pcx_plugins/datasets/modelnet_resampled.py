@@ -11,10 +11,14 @@ from pcx_plugins.datasets.layout import (
     read_list,
     visible,
 )
+from pcx_plugins.datasets.modelnet_names import MODELNET40
+
+_NAMES = "_shape_names.txt"
+_MODELNET_COLUMNS = ("x", "y", "z", "nx", "ny", "nz")
 
 
 class ModelNetResampled:
-    """ModelNet as `normal_resampled`: a table of points and normals for each object."""
+    """ModelNet as `normal_resampled`, a table for each object, or your own data laid out like it."""
 
     splits = ("train", "test")
 
@@ -23,19 +27,22 @@ class ModelNetResampled:
         """10 for ModelNet10. By default ModelNet40."""
         classes: tuple[str, ...] = ()
         """Use only these classes."""
+        columns: tuple[str, ...] = ()
+        """For your own tables, if they have no header: the names of their columns."""
 
     def __init__(self, options: Options, request: pcx.DataRequest) -> None:
-        self.request, self.root = request, path_of(request)
-        subsets = _subsets(self.root)
-        if options.subset not in (None, *subsets):
-            raise pcx.unknown("ModelNet subset", options.subset, map(str, subsets))
-        self.prefix = f"modelnet{options.subset or subsets[0]}"
-        self.known = read_list(self.root / f"{self.prefix}_shape_names.txt")
+        self.request, self.root, self.columns = request, path_of(request), options.columns
+        prefixes = _prefixes(self.root)
+        self.prefix = f"modelnet{options.subset}" if options.subset else prefixes[0]
+        if self.prefix not in prefixes:
+            subsets = (prefix.removeprefix("modelnet") for prefix in prefixes)
+            raise pcx.unknown("ModelNet subset", options.subset, subsets)
+        self.known = read_list(self.root / f"{self.prefix}{_NAMES}")
         self.class_names = only_classes(options.classes, self.known)
 
     @staticmethod
     def recognizes(path: Path) -> bool:
-        return bool(_subsets(path))
+        return bool(_prefixes(path))
 
     def load(self, split: str) -> pcx.Dataset:
         entries = read_list(self.root / f"{self.prefix}_{split}.txt")
@@ -45,23 +52,32 @@ class ModelNetResampled:
         files = {(f.name, entry.name) for f in folders for entry in visible(f)}
         ids = [name for name in listed if (_class_of(name), f"{name}.txt") in files]
         paths = [self.root / _class_of(name) / f"{name}.txt" for name in ids]
-        # The points are in farthest-point order, and published models are given the first.
-        clouds = pcx.FileClouds(paths, self.request, first=True, further=(3, 4, 5))
+        # ModelNet's points are in farthest-point order, and published models are given the first.
+        is_modelnet = set(self.known) <= set(MODELNET40)
+        columns = self.columns or (_MODELNET_COLUMNS if is_modelnet else None)
+        clouds = pcx.FileClouds(
+            paths, self.request, first=is_modelnet, columns=columns, with_fields=True
+        )
         return pcx.Dataset(
             name=str(self.root),
             clouds=clouds,
-            extras=pcx.Computed(len(ids), clouds.values),
+            fields=clouds.fields,
             ids=ids,
             labels=labelled(map(_class_of, ids), self.class_names),
             class_names=tuple(self.class_names),
-            up="y",
+            up="y" if is_modelnet else None,
             notes=absent_note(listed, ids),
         )
 
 
-def _subsets(path: Path) -> list[int]:
-    lists = ("shape_names", "train", "test")
-    return [n for n in (40, 10) if all((path / f"modelnet{n}_{x}.txt").is_file() for x in lists)]
+def _prefixes(path: Path) -> list[str]:
+    """Of the sets of lists in the folder, with modelnet40 before modelnet10."""
+    found = [file.name.removesuffix(_NAMES) for file in path.glob(f"[!.]*{_NAMES}")]
+    return [
+        prefix
+        for prefix in sorted(found, reverse=True)
+        if all((path / f"{prefix}_{split}.txt").is_file() for split in ("train", "test"))
+    ]
 
 
 def _class_of(name: str) -> str:

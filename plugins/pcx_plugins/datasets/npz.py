@@ -14,11 +14,12 @@ import pcx
 from pcx_plugins.datasets.layout import MOST_BYTES_HELD, SPLITS, first_of, in_order, mapped, path_of
 
 _CLOUDS = ("points", "data", "arr_0")
+_FIELDS = ("normals", "normal", "colors", "color", "rgb", "intensity")
 _DAMAGE = (OSError, EOFError, ValueError, MemoryError, SyntaxError, RuntimeError, TokenError)
 
 
 class Npz:
-    """Archives with `points`, and perhaps `labels`, `class_names`, `names`, `parts` and `up`."""
+    """Archives with `points`, and perhaps `labels`, `names`, `parts`, fields and `up`."""
 
     def __init__(self, options: pcx.Options, request: pcx.DataRequest) -> None:
         self.path = path_of(request)
@@ -45,6 +46,8 @@ class Npz:
                 points,
                 labels=first_of(arrays, "labels", "label"),
                 class_names=text.get("class_names"),
+                fields={name: arrays[name] for name in _FIELDS if name in arrays} or None,
+                targets=arrays.get("targets"),
                 up="".join(text.get("up", ())).lower() or None,  # type: ignore[arg-type]
             )
             parts = arrays.get("parts")
@@ -58,7 +61,6 @@ class Npz:
             ids=text.get("names", data.ids),
             parts=None if parts is None else parts.reshape(len(data), -1),
             part_names=text.get("part_names"),
-            extras=arrays.get("normals", data.extras),
         )
 
 

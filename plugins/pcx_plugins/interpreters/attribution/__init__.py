@@ -1,1 +1,1 @@
-"""What the explanations share."""
+"""Which points, and which of their fields, made a model give its answer."""

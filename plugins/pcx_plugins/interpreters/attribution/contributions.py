@@ -13,9 +13,9 @@ import torch
 from torch import Tensor, nn
 
 import pcx
-from pcx_plugins.interpreters.attribution.passes import differentiating, gradient
+from pcx.explain import Target, differentiating, gradient
 
-_AFFINE = (nn.Linear, nn.Conv1d, nn.Conv2d, nn.modules.batchnorm._BatchNorm)
+_AFFINE = (nn.Linear, nn.Conv1d, nn.Conv2d, nn.BatchNorm1d, nn.BatchNorm2d, nn.SyncBatchNorm)
 
 
 @dataclass(frozen=True)
@@ -34,9 +34,10 @@ class Contributions:
 
 
 def decompose(run: pcx.Run, inputs: Tensor, layer: str) -> Contributions:
-    with differentiating(inputs) as live, _affine_steps(run.model) as steps:
-        signals = run.signals(live, {f"features:{layer}", "latent", "scores"})
-        features, pooled, scores = signals.features[layer], signals.latent, signals.scores
+    with differentiating(inputs) as live, _affine_steps(run.model, flat_only=True) as steps:
+        signals = run.signals(live, {f"layers:{layer}", "latent", "scores"})
+        own, pooled, scores = signals.layers[layer], signals.latent, signals.scores
+        features = own.rows
         # Only what lies between the pooled feature and the scores is the head.
         head = _after(pooled, steps)
         jacobian, *slopes = _jacobians(scores, [pooled, *(output for _, output in head)])
@@ -55,16 +56,39 @@ def decompose(run: pcx.Run, inputs: Tensor, layer: str) -> Contributions:
     for (offset, _), slope in zip(head, slopes, strict=True):
         if slope is not None:
             bias += (slope * offset).flatten(2).sum(2).T[: len(bias)]
-    return Contributions(torch.stack(terms).sum(0), bias, scores)
+    return Contributions(_on_points(own, torch.stack(terms).sum(0)), bias, scores)
+
+
+def decompose_target(run: pcx.Run, inputs: Tensor, layer: str, target: Target) -> Contributions:
+    """The same split for any one target, which takes the place of the classes."""
+    with differentiating(inputs) as live, _affine_steps(run.model, flat_only=False) as steps:
+        signals = run.signals(live, {f"layers:{layer}", target.signal})
+        own, value = signals.layers[layer], target.value(signals[target.signal])
+        terms = (own.rows * gradient(value, own.rows, layer, again=True)).sum(2, keepdim=True)
+        bias = torch.zeros_like(value)
+        for offset, output in _after(own.rows, steps):
+            (slope,) = torch.autograd.grad(
+                value.sum(), output, retain_graph=True, materialize_grads=True
+            )
+            bias += (slope * offset).reshape(len(bias), -1).sum(1)
+    return Contributions(
+        _on_points(own, terms.detach()), bias.detach()[:, None], value.detach()[:, None]
+    )
+
+
+def _on_points(layer: pcx.Layer, terms: Tensor) -> Tensor:
+    if layer.centers is None:
+        return terms
+    return torch.stack([layer.shared_among_points(own) for own in terms.unbind(2)], dim=2)
 
 
 @contextmanager
-def _affine_steps(model: nn.Module) -> Iterator[list[tuple[Tensor, Tensor]]]:
-    """Collects what each affine module adds and gives, where it gets one vector for each cloud."""
+def _affine_steps(model: nn.Module, *, flat_only: bool) -> Iterator[list[tuple[Tensor, Tensor]]]:
+    """Collects what each affine module adds and gives; if asked, only after the pooling."""
     steps: list[tuple[Tensor, Tensor]] = []
 
     def note(module: nn.Module, args: tuple[Tensor, ...], output: Tensor) -> Tensor:
-        if not output.requires_grad or sum(size > 1 for size in output.shape[1:]) > 1:
+        if not output.requires_grad or (flat_only and sum(n > 1 for n in output.shape[1:]) > 1):
             return output
         with torch.no_grad():
             steps.append((module.forward(torch.zeros_like(args[0][:1])), output))

@@ -9,7 +9,7 @@ from pydantic import Field
 from torch import Tensor
 
 import pcx
-from pcx_plugins.geometry.chamfer import chamfer
+from pcx.ops import chamfer
 from pcx_plugins.models.autoencoder.layers import Decoder, Encoder
 
 _POINTS = 2048
@@ -59,7 +59,7 @@ class Autoencoder(pcx.Trainable):
     remedies = dict.fromkeys(("scores", "point_scores"), "Use a classifier, such as dgcnn.")
 
     def __init__(self, card: pcx.ModelCard, options: Options, kernel: None) -> None:
-        super().__init__(card, options, kernel)
+        super().__init__(card.replace(task="autoencoder"), options, kernel)
         if (points := card.points or _POINTS) > _MOST_POINTS:
             raise pcx.PcxError(
                 f"The autoencoder decodes up to {_MOST_POINTS:,} points, not {points:,}. "

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from pcx import ops
-from pcx_plugins.geometry.ordering import Floats, Integers, by_cell
+from pcx.ops import Floats, Integers, by_cell
 
 LANES = ops.simd.LANES
 load, store, broadcast = ops.simd.load, ops.simd.store, ops.simd.broadcast

@@ -2,7 +2,6 @@
 
 from itertools import pairwise
 
-import torch
 from torch import Tensor, nn
 
 from pcx import ops
@@ -61,7 +60,7 @@ class _SharedLinear(nn.Linear):
 
 
 class InputTransform(nn.Module):
-    """Multiplies a cloud by a 3×3 matrix predicted from it, which starts as the identity."""
+    """Predicts a 3×3 matrix for each cloud, as its offset from the identity, which starts at 0."""
 
     def __init__(self, options: DgcnnOptions) -> None:
         super().__init__()
@@ -80,4 +79,5 @@ class InputTransform(nn.Module):
     def forward(self, points: Tensor, k: int, centers: int | None) -> Tensor:
         features = self.points(self.edges(points, k, centers=centers))
         maxima, _ = ops.max_and_mean(features).chunk(2, dim=1)
-        return torch.baddbmm(points, points, self.matrix(maxima).view(-1, 3, 3))
+        offset: Tensor = self.matrix(maxima).view(-1, 3, 3)
+        return offset

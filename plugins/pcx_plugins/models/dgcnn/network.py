@@ -26,6 +26,7 @@ class Dgcnn(pcx.Trainable):
     Options = DgcnnOptions
     presets = PRESETS
     default_kernel = "edge"
+    takes_fields = True
     adjustable = frozenset({"k"})
     remedies = {
         "point_scores": "These weights have no external branch, as the public checkpoints have "
@@ -41,7 +42,9 @@ class Dgcnn(pcx.Trainable):
         self.layers = {f"conv{n}": width for n, width in enumerate((*widths, embedding), 1)}
         self.transform = InputTransform(options) if options.input_transform else None
         *names, last = self.layers
-        for name, inputs, outputs in zip(names, (3, *widths[:-1]), widths, strict=True):
+        for name, inputs, outputs in zip(
+            names, (3 + card.extra_channels, *widths[:-1]), widths, strict=True
+        ):
             self.add_module(name, PointConvolution(kernel, inputs, outputs, options.slope))
         self.add_module(last, SharedLayer(sum(widths), embedding, options.slope))
         self.internal = self.external = None
@@ -54,7 +57,7 @@ class Dgcnn(pcx.Trainable):
             self.offers |= {"point_scores"}
 
     def forward(self, points: Tensor) -> Tensor:
-        """(B, N, 3) points → the internal branch's scores, or the external's if it is alone."""
+        """(B, N, C) inputs → the internal branch's scores, or the external's if it is alone."""
         self.check_shape(points)
         # Training needs the whole batch for its statistics.
         size = len(points) if self.training else pcx.clouds_per_pass(points.shape[1], points.device)
@@ -75,9 +78,12 @@ class Dgcnn(pcx.Trainable):
             signals["scores"] = own(pooled) if own else signals["point_scores"].mean(1)
         return signals
 
-    def _backbone(self, points: Tensor) -> dict[str, Tensor]:
+    def _backbone(self, inputs: Tensor) -> dict[str, Tensor]:
         k, centers = self.options.k, self._centers
-        x = points = self.transform(points, k, centers) if self.transform else points
+        x = self._transformed(inputs) if self.transform else inputs
+        points, columns = x[..., :3], self.card.input_columns.get("normal")
+        normals = x[..., columns] if columns else None
+        space: Tensor | None = points  # Fields have no say in who the first neighbours are.
         (*names, last), widths = self.layers, self.options.widths
         # Without gradients the layers' outputs move into one buffer, and the last layer takes over
         # their memory. That saves a quarter of it, and the page faults of claiming more.
@@ -86,14 +92,27 @@ class Dgcnn(pcx.Trainable):
         )
         features = {}
         for name in names:
-            features[name] = x = self.get_submodule(name)(x, k, points, centers)
+            features[name] = x = self.get_submodule(name)(
+                x, k, points, centers, normals=normals, space=space
+            )
             # Among fewer points, fewer neighbours cover the same patch of surface.
             k = min(k, max(_FEWEST_NEIGHBORS, round(k * x.shape[1] / points.shape[1])))
-            points = points[:, :centers]
+            points, space = points[:, :centers], None
+            normals = None if normals is None else normals[:, :centers]
         x = torch.cat(list(features.values()), dim=-1, out=joined)
         if joined is not None:
             features = dict(zip(names, joined.split(list(widths), dim=-1), strict=True))
         return features | {last: self.get_submodule(last)(x)}
+
+    def _transformed(self, inputs: Tensor) -> Tensor:
+        """The input transform's matrix acts on the points and on directions alike."""
+        assert self.transform is not None
+        offset = self.transform(inputs[..., :3].contiguous(), self.options.k, self._centers)
+
+        def mapped(vectors: Tensor) -> Tensor:
+            return torch.baddbmm(vectors, vectors, offset)
+
+        return pcx.turned_inputs(inputs, self.card.fields, mapped(inputs[..., :3]), mapped)
 
     @contextmanager
     def thinned(self, points: Tensor, kept: int) -> Iterator[Tensor]:
@@ -133,5 +152,5 @@ class Dgcnn(pcx.Trainable):
         return next((path for path in folder.glob("*.safetensors") if path.stem == kernel), None)
 
     @classmethod
-    def convert(cls, tensors: Mapping[str, Tensor]) -> pcx.Foreign | None:
+    def convert(cls, tensors: Mapping[str, Tensor]) -> pcx.ImportedWeights | None:
         return convert_public(tensors)

@@ -1,5 +1,7 @@
 """The network's sizes, each with the way to train it."""
 
+from typing import Any
+
 import pcx
 
 PAPER_FORM = {
@@ -18,14 +20,14 @@ _HALF_WIDTHS = {
     "external_widths": (128,),
     "dropout": 0.2,
 }
-_SGD = {
+_SGD: dict[str, Any] = {
     "epochs": 250,
     "optimizer": "sgd",
     "learning_rate": 0.1,
     "final_learning_rate": 0.001,
     "weight_decay": 1e-4,
 }
-_MUON = {
+_MUON: dict[str, Any] = {
     "batch_size": 64,
     "optimizer": "muon",
     "warmup": 0.1,

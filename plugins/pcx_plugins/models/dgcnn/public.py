@@ -6,16 +6,7 @@ import torch
 from torch import Tensor
 
 import pcx
-
-# fmt: off
-MODELNET40 = (
-    "airplane", "bathtub", "bed", "bench", "bookshelf", "bottle", "bowl", "car", "chair", "cone",
-    "cup", "curtain", "desk", "door", "dresser", "flower_pot", "glass_box", "guitar", "keyboard",
-    "lamp", "laptop", "mantel", "monitor", "night_stand", "person", "piano", "plant", "radio",
-    "range_hood", "sink", "sofa", "stairs", "stool", "table", "tent", "toilet", "tv_stand", "vase",
-    "wardrobe", "xbox",
-)
-# fmt: on
+from pcx_plugins.datasets.modelnet_names import MODELNET40
 
 _LINEAR = {f"conv{n}.0": f"conv{n}.linear" for n in range(1, 6)} | {
     "linear1": "internal.hidden.0.0",
@@ -28,7 +19,7 @@ _NORMS = {f"bn{n}": f"conv{n}.norm" for n in range(1, 6)} | {
 }
 
 
-def convert_public(public: Mapping[str, Tensor]) -> pcx.Foreign | None:
+def convert_public(public: Mapping[str, Tensor]) -> pcx.ImportedWeights | None:
     if not all(f"{name}.weight" in public for name in _LINEAR | _NORMS):
         return None
     tensors = {f"{new}.weight": public[f"{old}.weight"].flatten(1) for old, new in _LINEAR.items()}
@@ -68,4 +59,4 @@ def convert_public(public: Mapping[str, Tensor]) -> pcx.Foreign | None:
             "ModelNet40's classes (--classes).",
         ),
     )
-    return pcx.Foreign(card, tensors)
+    return pcx.ImportedWeights(card, tensors)

@@ -101,7 +101,7 @@ def _colour_bar(
     bar = sheet.colorbar(colours, cax=axes, orientation="horizontal", label=view.quantity)
     low, high = limits
     ticks = [low, 0, high] if view.scale == "diverging" else [low, high]
-    labels = [f"{tick:.3g}" for tick in ticks]
+    labels = [f"{tick:z.3g}" for tick in ticks]
     values = [np.take(np.asarray(one.values), rows, 0) for one in views]
     labels[0] = "≤ " * any((some < low).any() for some in values) + labels[0]
     labels[-1] = "≥ " * any((some > high).any() for some in values) + labels[-1]

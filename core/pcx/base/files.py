@@ -1,0 +1,44 @@
+"""Writing files so that a crash or a full disk never leaves half of one."""
+
+import os
+import secrets
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from pcx.base.errors import PcxError
+
+StrPath = str | os.PathLike[str]
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """Afterwards `path` holds either what it held before, or all of `content`."""
+    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.part")
+    with _writing_to(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with draft.open("xb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def check_writable(folder: Path) -> None:
+    """Fail now rather than after the work is done. It makes no folder."""
+    with _writing_to(folder):
+        nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+        tempfile.TemporaryFile(dir=nearest).close()
+
+
+@contextmanager
+def _writing_to(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise PcxError(
+            f"Cannot write to {path}: {error.strerror}. Choose another place, or free some space."
+        ) from error

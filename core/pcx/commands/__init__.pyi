@@ -1,0 +1,15 @@
+from .display import progress_bars as progress_bars
+from .display import show_summary as show_summary
+from .display import show_table as show_table
+from .flags import data_flags as data_flags
+from .flags import dataset_name as dataset_name
+from .flags import gather_settings as gather_settings
+from .flags import inputs_flag as inputs_flag
+from .flags import listed as listed
+from .flags import only as only
+from .flags import part_names as part_names
+from .flags import settings_flags as settings_flags
+from .output import Output as Output
+from .output import output_flags as output_flags
+from .process import leads as leads
+from .process import set_up_process as set_up_process

@@ -1,0 +1,92 @@
+"""What the commands show in the terminal. No text from users is read as markup."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from itertools import takewhile
+
+import rich.progress
+from rich.console import Console
+from rich.padding import Padding
+from rich.table import Table
+
+from pcx.base.progress import Progress
+from pcx.commands.process import leads
+from pcx.results.results import Provenance, Results
+
+
+def console(*, stderr: bool = False) -> Console:
+    return Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+
+
+@contextmanager
+def progress_bars() -> Iterator[Progress]:
+    """Bars on standard error, if it is a terminal. What plugins print goes there too."""
+    errors = console(stderr=True)
+    bars = rich.progress.Progress(
+        rich.progress.TextColumn("{task.description}", markup=False),
+        rich.progress.BarColumn(),
+        rich.progress.MofNCompleteColumn(),
+        rich.progress.TimeElapsedColumn(),
+        console=errors,
+        transient=True,
+        refresh_per_second=2,
+        disable=not (errors.is_terminal and leads()),
+    )
+    tasks: dict[str, rich.progress.TaskID] = {}
+
+    def report(task: str, done: int, total: int) -> None:
+        if task not in tasks:
+            tasks[task] = bars.add_task(task)
+        bars.update(tasks[task], completed=done, total=total)
+        if done >= total:
+            bars.remove_task(tasks.pop(task))
+
+    with redirect_stdout(sys.stderr), bars:
+        yield report
+
+
+def _heading(provenance: Provenance) -> Table:
+    card, data = provenance.model, provenance.data
+    heading = Table.grid(padding=(0, 2))
+    heading.add_column(style="bold")
+    heading.add_column(overflow="fold")
+    heading.add_row("Model", f"{card.model}. {provenance.model_description}")
+    if card.weights:
+        heading.add_row("Weights", card.weights)
+    split = f", {data.split} split" if data.split else ""
+    heading.add_row("Data", f"{data.name}{split}: {data.objects:,} × {data.points:,} points")
+    for note in provenance.notes:
+        heading.add_row("Note", note, style="yellow")
+    return heading
+
+
+def show_table(results: Results, name: str) -> None:
+    """One result's first table and its findings."""
+    out, verdict = console(), results[name]
+    overall = next(figure for figure in verdict.figures if figure.kind == "table")
+    table = Table(*overall.columns, box=None, caption=overall.caption, caption_justify="left")
+    for row in zip(*overall.columns.values(), strict=True):
+        table.add_row(*map(str, row))
+    out.print(_heading(results.provenance), "", table, "", *verdict.findings, sep="\n")
+
+
+def show_summary(results: Results) -> None:
+    out = console()
+    firsts = zip(*(result.findings for result in results.values()), strict=False)
+    shared = [texts[0] for texts in takewhile(lambda texts: len(set(texts)) == 1, firsts)]
+    shared = shared if len(results) > 1 else []
+    out.print(_heading(results.provenance))
+    for warning in shared:  # It leads every result's findings, and is shown once.
+        out.print(f"\n{warning}", style="bold yellow")
+    for name, result in results.items():
+        out.print(f"\n{name}", style="bold cyan")
+        metrics = Table.grid(padding=(0, 2))
+        metrics.add_column(overflow="fold")
+        metrics.add_column(justify="right", style="bold", no_wrap=True)
+        metrics.add_column(style="dim")
+        for metric, value in result.metrics.items():
+            metrics.add_row(metric, f"{value:.4g}", result.meanings.get(metric, ""))
+        blocks: list[str | Table] = [*result.findings[len(shared) :], metrics]
+        for block in blocks:
+            out.print(Padding(block, (0, 0, 0, 2), expand=False))

@@ -1,0 +1,150 @@
+"""The options that several commands share, and how `--set` and `--config` become settings."""
+
+import shlex
+import tomllib
+from collections.abc import Callable, Collection, Iterable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from pcx.base.errors import PcxError, unknown
+from pcx.base.paths import public_command
+from pcx.plugins.parts import Kind
+from pcx.plugins.registry import Registry
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+Tables = dict[str, dict[str, Any]]
+_TABLES = "pcx.tables"
+
+
+def _read_config(context: click.Context, _: click.Parameter, path: Path | None) -> None:
+    """Plain keys become the defaults of the command's flags; tables hold the parts' options."""
+    if path is None:
+        return
+    try:
+        content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise PcxError(f"Cannot read {path} as UTF-8 TOML: {error}.") from error
+    flags = {flag.opts[0].removeprefix("--"): flag for flag in context.command.params}
+    del flags["config"]
+    context.meta[_TABLES] = {key: v for key, v in content.items() if isinstance(v, dict)}
+    context.default_map = {}
+    for key in content.keys() - context.meta[_TABLES].keys():
+        if key not in flags:
+            raise PcxError(f"{path}: {unknown(f'`pcx {context.info_name}` flag', key, flags)}")
+        values = [
+            str(v) for v in (content[key] if isinstance(content[key], list) else [content[key]])
+        ]
+        if len(values) != 1 and not flags[key].multiple:
+            raise PcxError(f"{path}: {key} takes one value, not a list.")
+        context.default_map[str(flags[key].name)] = values if flags[key].multiple else values[0]
+
+
+def stack(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    def apply(command: Command) -> Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return apply
+
+
+def settings_flags(command: Command) -> Command:
+    return stack(
+        click.option(
+            "--set",
+            "assignments",
+            multiple=True,
+            metavar="PART.OPTION=VALUE",
+            help="Set an option. `pcx list NAME` shows a part's options.",
+        ),
+        click.option(
+            "--config",
+            type=click.Path(exists=True, dir_okay=False, path_type=Path),
+            is_eager=True,
+            expose_value=False,
+            callback=_read_config,
+            help="A TOML file with any of these flags, and a table of options for each part.",
+        ),
+        click.option("--overwrite", is_flag=True, help="Replace what is in the way at --out."),
+    )(command)
+
+
+def data_flags(command: Command) -> Command:
+    count = click.IntRange(min=1)
+    return stack(
+        click.option(
+            "--data", help="A file, a folder or a built-in data set.  [default: built-in]"
+        ),
+        click.option("--limit", type=count, help="Use a seeded sample of this many objects."),
+        click.option("--points", type=count, help="Points in a cloud.  [default: the model's]"),
+        click.option("--up", type=click.Choice(["y", "z"]), help="The data's vertical axis."),
+        click.option(
+            "--seed",
+            type=click.IntRange(0, 2**32 - 1),
+            default=0,
+            help="Seed for sampling points and objects, and for random methods.",
+        ),
+        click.option("--device", default="auto", help="cpu, cuda, ...; auto prefers CUDA."),
+    )(command)
+
+
+def inputs_flag(command: Command) -> Command:
+    text = "What the network takes, such as xyz,color,normal.  [default: xyz]"
+    return click.option("--inputs", metavar="FIELD,...", help=text)(command)
+
+
+def listed(text: str | None) -> list[str]:
+    """The words of a flag's value between its commas."""
+    return [word.strip() for word in (text or "").split(",") if word.strip()]
+
+
+def dataset_name(source: Any, registry: Registry) -> str:
+    """What `--set` calls the plugin that reads this data."""
+    from pcx.data.loading import find_source
+
+    return find_source(source, registry)[0].name
+
+
+def gather_settings(assignments: Iterable[str], in_use: Collection[str]) -> Tables:
+    """The config file's tables, overridden by `--set`. Each must be for a part in use."""
+    from pcx.plugins.options import reject_strays
+
+    settings: Tables = click.get_current_context().meta.get(_TABLES, {})
+    for assignment in assignments:
+        key, equals, value = assignment.partition("=")
+        part, _, option = key.strip().rpartition(".")
+        if not (part and option and equals):
+            raise PcxError(
+                f"--set takes PART.OPTION=VALUE, such as dgcnn.k=10, not {assignment!r}."
+            )
+        settings.setdefault(part, {})[option] = value
+    reject_strays(settings, in_use)
+    return settings
+
+
+def part_names(registry: Registry, kind: Kind, wanted: Iterable[str]) -> list[str]:
+    """What `--set` calls these parts, of which some may be given as FILE.py:NAME."""
+    return [part.name for part in registry.find_all(kind, wanted)]
+
+
+def only(settings: Tables, *parts: str) -> Tables:
+    return {part: settings[part] for part in parts if part in settings}
+
+
+def command_line(settings: Tables) -> str:
+    """A command that repeats this one, with the config file's content spelled out."""
+    context = click.get_current_context()
+    words = ["pcx", str(context.info_name)]
+    for flag in context.command.params:
+        name, source = str(flag.name), context.get_parameter_source(str(flag.name))
+        if name in ("assignments", "config") or source is click.core.ParameterSource.DEFAULT:
+            continue
+        for value in context.params[name] if flag.multiple else [context.params[name]]:
+            words += flag.opts[:value] if isinstance(value, bool) else [flag.opts[0], str(value)]
+    for part, options in settings.items():
+        for option, value in options.items():
+            text = ",".join(map(str, value)) if isinstance(value, list) else value
+            words += ["--set", f"{part}.{option}={text}"]
+    return public_command(shlex.join(words))

@@ -1,0 +1,98 @@
+"""How a command's results are saved, shown and drawn."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from pcx.base.errors import PcxError, listing
+from pcx.base.files import check_writable
+from pcx.commands.flags import Command, Tables, command_line, only, part_names, stack
+from pcx.commands.process import leads
+from pcx.plugins.registry import Registry
+
+if TYPE_CHECKING:
+    from pcx.results.results import Results
+
+_DEFAULT_PARENT = Path("pcx-results")
+
+
+def output_flags(command: Command) -> Command:
+    return stack(
+        click.option("--examples", type=click.IntRange(min=1), default=40, help="Objects to draw."),
+        click.option(
+            "--renderer", "renderers", multiple=True, default=["html"], help="Repeatable."
+        ),
+        click.option("--json", "as_json", is_flag=True, help="Print result.json, and no summary."),
+    )(command)
+
+
+@dataclass(frozen=True)
+class Output:
+    """Make it before the work, so that a bad renderer or a file in the way is found at once."""
+
+    folder: Path | None
+    """None for a new one."""
+    renderers: Sequence[str]
+    as_json: bool
+    overwrite: bool
+    settings: Tables
+    registry: Registry
+
+    @property
+    def _options(self) -> Tables:
+        return only(self.settings, *part_names(self.registry, "renderer", self.renderers))
+
+    def __post_init__(self) -> None:
+        from pcx.results.folder import OutputFolder
+        from pcx.results.rendering import NamesItsFiles, make_renderers
+
+        made = make_renderers(self.renderers, self._options, self.registry)
+        if self.folder is None:
+            check_writable(_DEFAULT_PARENT)
+        else:
+            names = [
+                name for _, own in made if isinstance(own, NamesItsFiles) for name in own.files
+            ]
+            OutputFolder(self.folder, overwrite=self.overwrite).check_for_result(names)
+
+    def deliver(self, results: "Results", show: Callable[["Results"], None]) -> None:
+        """The numbers are saved and shown before anything is drawn."""
+        from pcx.commands.display import progress_bars
+        from pcx.results.rendering import render
+        from pcx.results.storage import save_results
+
+        if not leads():
+            return
+        provenance = results.provenance.model_copy(update={"command": command_line(self.settings)})
+        results, folder = replace(results, provenance=provenance), self.folder or _new_folder()
+        saved = save_results(results, folder, overwrite=self.overwrite)
+        if self.as_json:
+            click.echo(saved.read_bytes(), nl=False)
+        else:
+            show(results)
+        with progress_bars():
+            files = render(
+                results,
+                folder,
+                self.renderers,
+                options=self._options,
+                overwrite=self.overwrite,
+                registry=self.registry,
+            )
+        click.echo(f"\nWrote {listing([saved, *files], 4)}", err=self.as_json)
+        if results.failures:
+            raise PcxError(" ".join([*results.failures.values(), "The other results were saved."]))
+
+
+def _new_folder() -> Path:
+    for number in count(1):
+        try:
+            (folder := _DEFAULT_PARENT / f"run-{number}").mkdir(parents=True)
+        except FileExistsError:
+            continue
+        break
+    return folder

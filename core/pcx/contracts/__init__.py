@@ -1,0 +1,1 @@
+"""What models, data sets, kernels, readers and interpreters promise each other."""

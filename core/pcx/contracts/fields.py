@@ -1,0 +1,99 @@
+"""Fields: the values that points have besides their coordinates, each under a name.
+
+Data holds `color` from 0 to 1, and every other field as it was stored. A model's card lists the
+fields that it takes, and its input is x, y and z followed by their channels in that order.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Literal, Self, get_args
+
+import pydantic
+
+from pcx.base.errors import PcxError
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+FieldKind = Literal["direction", "color", "scalar", "label"]
+
+XYZ = "xyz"
+"""What the coordinates are called among a model's inputs."""
+UNNAMED = "extra"
+"""The field of the channels after x, y and z that have no names, as in an (N, 6) array."""
+
+_USUAL_KINDS: dict[str, FieldKind] = {"normal": "direction", "color": "color", "label": "label"}
+_SPELLINGS = {"normals": "normal", "colors": "color", "colour": "color", "rgb": "color"}
+
+
+class Field(pydantic.BaseModel):
+    """One of a model's inputs. Only a `direction` turns with the points."""
+
+    model_config = pydantic.ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    name: str
+    kind: FieldKind = "scalar"
+    channels: int = pydantic.Field(default=1, ge=1, le=1024)
+    range: tuple[float, float] | None = None
+    """For a colour, black and white. For another field, the bounds that its values must keep."""
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        """From a name and any of a kind, a width and a range: `color:0..255`, `wind:direction`."""
+        name, *details = (word.strip() for word in text.split(":"))
+        name = usual_name(name)
+        kind, channels, bounds = _USUAL_KINDS.get(name, "scalar"), None, None
+        try:
+            for detail in details:
+                if detail in get_args(FieldKind):
+                    kind = detail  # type: ignore[assignment]
+                elif ".." in detail:
+                    low, high = map(float, detail.split(".."))
+                    bounds = low, high
+                    if not low < high:
+                        raise ValueError
+                else:
+                    channels = int(detail)
+            is_triple = kind in ("direction", "color")
+            if not name or (is_triple and channels not in (None, 3)):
+                raise ValueError
+            bounds = bounds or ((0, 1) if kind == "color" else None)
+            return cls(name=name, kind=kind, channels=channels or 1 + 2 * is_triple, range=bounds)
+        except ValueError:
+            raise PcxError(
+                f"Cannot read the input {text!r}. Write a field's name, and after colons any of "
+                "its kind, its number of channels and its range: normal, color:0..255, "
+                "wind:direction, spectrum:8."
+            ) from None
+
+
+def usual_name(name: str) -> str:
+    return _SPELLINGS.get(name.lower(), name)
+
+
+def parse_inputs(inputs: Iterable[str] | str) -> tuple[Field, ...]:
+    """The fields among a model's inputs, which are those other than `xyz`."""
+    texts = inputs.split(",") if isinstance(inputs, str) else inputs
+    fields = tuple(Field.parse(text) for text in texts if text.strip() != XYZ)
+    if len({field.name for field in fields}) < len(fields):
+        raise PcxError("The inputs name a field twice. Name each once.")
+    return fields
+
+
+def columns_of(fields: Sequence[Field]) -> Iterator[tuple[Field, slice]]:
+    """Where each field lies in a model's input."""
+    start = 3
+    for field in fields:
+        yield field, slice(start, start := start + field.channels)
+
+
+def turned_inputs(
+    inputs: "Tensor", fields: Sequence[Field], points: "Tensor", turn: "Callable[[Tensor], Tensor]"
+) -> "Tensor":
+    """(B, N, C) inputs with these new `points`, and with `turn` applied to each direction."""
+    import torch  # Results are read without it.
+
+    moved = [
+        turn(inputs[..., columns]) if field.kind == "direction" else inputs[..., columns]
+        for field, columns in columns_of(fields)
+    ]
+    return torch.cat([points, *moved], dim=-1) if moved else points

@@ -1,0 +1,69 @@
+"""A layer is rows of features with positions: points, a sample of them, or patch tokens."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    """One layer's R rows for each of B clouds, and which of the N input points each row covers."""
+
+    rows: Tensor
+    """(B, R, C). The model's outputs can be differentiated by this tensor."""
+    points: Tensor
+    """(B, N, 3): the model's input."""
+    centers: Tensor | None = None
+    """(B, R, 3): where the rows lie. None if row i is point i."""
+    members: Tensor | None = None
+    """(B, R, K): the points of each row's patch. By default a point belongs to the nearest row."""
+    class_token: Tensor | None = None
+    """(B, C): a row that stands for the whole cloud, and lies nowhere."""
+
+    @property
+    def positions(self) -> Tensor:
+        """(B, R, 3)."""
+        return self.points if self.centers is None else self.centers
+
+    @cached_property
+    def nearest_rows(self) -> Tensor:
+        """(B, N): each input point's nearest row."""
+        points, exact = self.points.detach(), "donot_use_mm_for_euclid_dist"
+        positions = self.positions.detach().to(points.dtype)
+        return torch.cdist(points, positions, compute_mode=exact).argmin(2)
+
+    def on_points(self, values: Tensor) -> Tensor:
+        """(B, R, ...) values of the rows → (B, N, ...): the mean of the rows that cover a point.
+
+        A point that no patch covers takes the value of the nearest row.
+        """
+        if self.centers is None:
+            return values
+        clouds = torch.arange(len(values), device=values.device)[:, None]
+        nearest = values[clouds, self.nearest_rows]
+        if self.members is None:
+            return nearest
+        totals = self._summed_over_patches(values)
+        counts = self._summed_over_patches(torch.ones_like(values))
+        return torch.where(counts > 0, totals / counts.clamp(min=1), nearest)
+
+    def shared_among_points(self, amounts: Tensor) -> Tensor:
+        """(B, R) amounts → (B, N) with the same sum: each row's points share its amount."""
+        if self.centers is None:
+            return amounts
+        if self.members is not None:
+            return self._summed_over_patches(amounts / self.members.shape[2])
+        owners = self.nearest_rows
+        sizes = torch.zeros_like(amounts).scatter_add(1, owners, amounts.new_ones(owners.shape))
+        shares = (amounts / sizes.clamp(min=1)).gather(1, owners)
+        # A row at the same place as another is nearest to no point.
+        distances = torch.cdist(self.positions.detach().to(amounts), self.points.detach())
+        return shares.scatter_add(1, distances.argmin(2), amounts * (sizes == 0))
+
+    def _summed_over_patches(self, values: Tensor) -> Tensor:
+        assert self.members is not None
+        clouds = torch.arange(len(values), device=values.device)[:, None, None]
+        totals = values.new_zeros(*self.points.shape[:2], *values.shape[2:])
+        return totals.index_put((clouds, self.members), values.unsqueeze(2), accumulate=True)

@@ -1,0 +1,64 @@
+"""How a network is trained. These are the options of `--set train.OPTION=VALUE`."""
+
+import math
+from collections.abc import Sequence
+from typing import Annotated, Literal
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+
+from pcx.plugins.options import Options
+
+Share = Annotated[float, Field(ge=0, lt=1)]
+
+
+class Recipe(Options):
+    epochs: PositiveInt = 20
+    """Passes over the training data."""
+    batch_size: int = Field(default=32, ge=2)
+    """Clouds in a step."""
+    points: PositiveInt = 1024
+    """Points in a cloud; fewer if the data has fewer."""
+    point_shares: tuple[Annotated[float, Field(gt=0, le=1)], ...] = Field(
+        default=(1.0,), min_length=1
+    )
+    """The share of each cloud's points that is used, in equally long stages of the training."""
+    optimizer: Literal["adamw", "muon", "sgd"] = "adamw"
+    """Muon is for the weight matrices, with AdamW for the rest. SGD has momentum 0.9."""
+    learning_rate: PositiveFloat = 1e-3
+    """The peak, from which it falls along a cosine."""
+    final_learning_rate: NonNegativeFloat = 0.0
+    """Where the cosine ends."""
+    warmup: Share = 0.0
+    """The share of the steps in which the rate rises to its peak."""
+    weight_decay: NonNegativeFloat = 0.0
+    """On all parameters."""
+    scale: float = Field(default=1.0, ge=1)
+    """Each axis of a cloud is stretched at random by between 1/scale and scale."""
+    shift: NonNegativeFloat = 0.0
+    """Each cloud is moved at random by up to this much along each axis."""
+    turn: float = Field(default=0.0, ge=0, le=180)
+    """Each cloud is turned about its up axis at random, by up to this many degrees either way."""
+    jitter: NonNegativeFloat = 0.0
+    """The standard deviation of the Gaussian noise that is added to each coordinate."""
+    balance: float = Field(default=0.0, ge=0, le=1)
+    """An object is drawn in proportion to its class's size to minus this. 1 evens the classes."""
+    target_loss: PositiveFloat | None = None
+    """Stop early once an epoch's mean training loss is below this."""
+    validation: Share = 0.0
+    """The share of the training data that is held out and scored after each epoch."""
+
+    def is_finished(self, losses: Sequence[float]) -> bool:
+        """Whether training ends after epochs with these losses."""
+        reached = self.target_loss is not None and any(loss < self.target_loss for loss in losses)
+        return reached or len(losses) >= self.epochs
+
+    def learning_rate_at(self, done: float) -> float:
+        """The rate when that share of the training is done."""
+        if done < self.warmup:
+            return self.learning_rate * (0.04 + 0.96 * done / self.warmup)
+        cosine = (1 + math.cos(math.pi * (done - self.warmup) / (1 - self.warmup))) / 2
+        return self.final_learning_rate + cosine * (self.learning_rate - self.final_learning_rate)
+
+    def point_share_at(self, done: float) -> float:
+        """The share in the step that ends there. So the last step is always in the last stage."""
+        return self.point_shares[math.ceil(done * len(self.point_shares)) - 1]

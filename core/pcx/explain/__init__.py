@@ -1,0 +1,65 @@
+"""What explanations are built on: targets, patches, perturbed passes and gradients.
+
+class InputTimesGradient(Explanation):
+    title = "Input × gradient"
+
+    def attribute(self, inputs, target):
+        with differentiating(inputs) as live:
+            return (inputs * gradient(measure(self.run, live, target), live)).sum(2)
+"""
+
+from pcx.explain.examples import ExampleRows
+from pcx.explain.explanation import (
+    Attributes,
+    Explanation,
+    ExplanationOptions,
+    FeatureExplanation,
+    LayerExplanation,
+    SampleOptions,
+    concentration,
+)
+from pcx.explain.layers import LayerOptions, chosen_layers, one_layer
+from pcx.explain.noise import averaged
+from pcx.explain.passes import (
+    differentiating,
+    gradient,
+    measure,
+    measure_subsets,
+    neutral_inputs,
+    outputs,
+    pass_size,
+    selected,
+)
+from pcx.explain.patches import PatchOptions, patches, removable_patches
+from pcx.explain.target import Target, log_odds
+from pcx.explain.target_choice import TargetChoice, TargetOptions
+
+__all__ = [
+    "Attributes",
+    "ExampleRows",
+    "Explanation",
+    "ExplanationOptions",
+    "FeatureExplanation",
+    "LayerExplanation",
+    "LayerOptions",
+    "PatchOptions",
+    "SampleOptions",
+    "Target",
+    "TargetChoice",
+    "TargetOptions",
+    "averaged",
+    "chosen_layers",
+    "concentration",
+    "differentiating",
+    "gradient",
+    "log_odds",
+    "measure",
+    "measure_subsets",
+    "neutral_inputs",
+    "one_layer",
+    "outputs",
+    "pass_size",
+    "patches",
+    "removable_patches",
+    "selected",
+]

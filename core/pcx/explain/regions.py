@@ -1,0 +1,105 @@
+"""The points whose outputs are explained, for a model that answers for each point."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from pcx.base.errors import PcxError, unknown
+from pcx.contracts.dataset import Batch
+from pcx.contracts.interpreter import Run
+from pcx.data.items import as_array
+from pcx.data.origin import whole_object
+
+_FORMS = "point:I, part:NAME, class:NAME, sphere:X,Y,Z,R or mistakes"
+
+
+class Region:
+    """Places and point numbers are those of the data as it is stored, before any sampling."""
+
+    mask: Callable[[Tensor, Batch], Tensor]
+    """(B, N), from the model's answer for a batch."""
+
+    def __init__(self, given: Any, run: Run) -> None:
+        self._run = run
+        if not isinstance(given, str):
+            self._words, masks = "the given points", self._checked_masks(as_array(given))
+            self.mask = self._for_each_object(masks.__getitem__)
+            return
+        kind, _, detail = given.partition(":")
+        if kind in ("class", "mistakes"):
+            run.require({"segmentation"}, f"The region {given!r}")
+        if kind in ("part", "mistakes"):
+            run.require({"parts"}, f"The region {given!r}")
+        if kind == "point" and detail.isdecimal():
+            self._words = f"point {detail}"
+            self.mask = self._for_each_object(lambda row: self._nearest_to(int(detail), row))
+        elif kind == "sphere":
+            *center, radius = _sphere(detail)
+            self._words = f"the points within {radius:g} of {', '.join(f'{c:g}' for c in center)}"
+            self.mask = self._for_each_object(lambda row: self._distances(center, row) <= radius)
+        elif kind == "part":
+            self._words, part = f"the part {detail}", self._number(detail)
+            self.mask = lambda _, batch: torch.as_tensor(batch.parts) == part
+        elif kind == "class":
+            self._words, label = f"the points taken for {detail}", self._number(detail)
+            self.mask = lambda answer, _: answer.argmax(2) == label
+        elif given == "mistakes":
+            self._words, self.mask = "the points that it gets wrong", _mistakes
+        else:
+            raise PcxError(f"Cannot read the region {given!r}. Write {_FORMS}.")
+
+    def __str__(self) -> str:
+        return self._words
+
+    def _for_each_object(self, make: Callable[[int], Any]) -> Callable[[Tensor, Batch], Tensor]:
+        return lambda answer, batch: torch.as_tensor(
+            np.stack([make(row) for row in batch.indices.tolist()]), device=answer.device
+        )
+
+    def _checked_masks(self, masks: NDArray[Any]) -> NDArray[np.bool_]:
+        shape = (len(self._run.data), len(self._run.data.clouds[0]))
+        if masks.dtype != bool or masks.shape not in (shape, shape[1:]):
+            raise PcxError(
+                f"A region's mask must be true or false for each point that the model gets, and so "
+                f"shaped {shape} or {shape[1:]}. It is {masks.dtype}, shaped {masks.shape}."
+            )
+        return np.broadcast_to(masks, shape)
+
+    def _number(self, name: str) -> int:
+        names = list(self._run.data.part_names or ())
+        if name not in names and not name.isdecimal():
+            raise unknown("part or class", name, names)
+        return names.index(name) if name in names else int(name)
+
+    def _distances(self, place: Any, row: int) -> NDArray[np.float64]:
+        points = np.asarray(self._run.source.clouds[row], np.float64)
+        return np.asarray(np.linalg.norm(points - place, axis=1))
+
+    def _nearest_to(self, point: int, row: int) -> NDArray[np.bool_]:
+        whole = whole_object(self._run.source, row, fields=False).points
+        if point >= len(whole):
+            name = self._run.data.ids[row]
+            raise PcxError(f"Object {name!r} has no point {point}. It has {len(whole):,}.")
+        distances = self._distances(whole[point], row)
+        is_own = point < len(distances) and distances[point] == 0
+        return np.asarray(np.arange(len(distances)) == (point if is_own else distances.argmin()))
+
+
+def _sphere(text: str) -> list[float]:
+    try:
+        numbers = [float(word) for word in text.split(",")]
+    except ValueError:
+        numbers = []
+    if len(numbers) != 4 or not all(map(math.isfinite, numbers)) or numbers[3] <= 0:
+        raise PcxError(f"A sphere is its centre and radius, as in sphere:1,2,0,0.5, not {text!r}.")
+    return numbers
+
+
+def _mistakes(answer: Tensor, batch: Batch) -> Tensor:
+    assert batch.parts is not None
+    return (answer.argmax(2) != batch.parts) & (batch.parts >= 0)

@@ -1,0 +1,1 @@
+"""Builds models from plugins, checkpoints and other people's networks."""

@@ -1,0 +1,55 @@
+"""What a user can tell `wrap`, where the probe cannot know or should not choose."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, PositiveInt
+
+from pcx.contracts.card import Task, Up
+from pcx.plugins.options import Options
+
+PART = "wrap"
+"""The name under which these options are set: `--set wrap.up=y`."""
+
+Layout = Literal["channels_first", "channels_last"]
+Axis = Literal["x", "y", "z", "-x", "-y", "-z"]
+Extra = Literal["data", "normals", "zeros", "ones"]
+
+
+class WrapOptions(Options):
+    task: Task | None = None
+    """What it does: classification, segmentation, regression, autoencoder or embedding."""
+    outputs: tuple[str, ...] = ()
+    """The names of the numbers that a regressor predicts, such as drag,lift."""
+    multilabel: bool = False
+    """Whether each class's score is meant for a sigmoid of its own. A final sigmoid shows that."""
+    inputs: tuple[str, ...] = ()
+    """What its input channels are, in order, such as xyz,color,normal or xyz,color:0..255."""
+    up: Up | None = None
+    """The vertical axis of its training data. Without it, data is never turned."""
+    axes: tuple[Axis, Axis, Axis] | None = None
+    """In place of `up`: the data's axes that it takes as x, y and z, such as x,z,y or x,z,-y."""
+    normalization: Literal["none", "unit_sphere"] = "none"
+    """How each cloud is centred and scaled for it."""
+    layout: Layout | None = None
+    """Whether it takes (B, C, N) or (B, N, C)."""
+    channels: Annotated[int, Field(ge=3, le=64)] | None = None
+    """Of its input, x, y and z included."""
+    extra: Extra = "data"
+    """Where the channels after x, y and z come from. `normals` estimates them from the points."""
+    points: Annotated[int, Field(ge=4, le=100_000)] | None = None
+    """The point count that it was trained on."""
+    fewest_points: PositiveInt | None = None
+    """The smallest cloud that it can take."""
+    output: str | None = None
+    """The position or key of its answer among its outputs, or `none`."""
+    layers: tuple[str, ...] = ()
+    """Modules to read per-point features from: NAME, NAME#CALL, or with axes as NAME:BCNK."""
+    latent: str | None = None
+    """The module whose input is the global feature."""
+    call: str | None = None
+    """FILE.py:FUNCTION, which is given the network and (B, N, C) inputs, and calls it."""
+
+
+def ask(option: str, value: str) -> str:
+    """How to set an option, for the end of a message."""
+    return f"--set {PART}.{option}={value} (in Python, the argument `{option}` of pcx.wrap)"

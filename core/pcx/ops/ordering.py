@@ -1,0 +1,48 @@
+"""Rough spatial orders of a cloud's rows. Only speed depends on them, never a result."""
+
+import numpy as np
+
+from pcx.base.compiling import compiled
+from pcx.ops.cpu import Floats, Integers
+
+_CELLS = 8
+
+
+@compiled
+def along_axis(points: Floats, axis: int) -> Integers:
+    return _counting_sort(_bins(points[:, axis], len(points)), len(points))
+
+
+@compiled
+def by_cell(points: Floats) -> Integers:
+    """Along a Z-order curve through 8³ cells."""
+    keys = np.zeros(len(points), np.int64)
+    for axis in range(3):
+        for row, cell in enumerate(_bins(points[:, axis], _CELLS)):
+            keys[row] |= (cell & 1 | (cell & 2) << 2 | (cell & 4) << 4) << (2 - axis)
+    return _counting_sort(keys, _CELLS**3)
+
+
+@compiled
+def _bins(values: Floats, count: int) -> Integers:
+    low, high = np.float32(np.inf), np.float32(-np.inf)
+    for value in values:
+        low, high = min(low, value), max(high, value)
+    bins, scale = np.empty(len(values), np.int64), np.float32(count - 0.5) / (high - low)
+    for row in range(len(values)):
+        place = (values[row] - low) * scale
+        bins[row] = int(place) if 0 <= place < count else 0
+    return bins
+
+
+@compiled
+def _counting_sort(keys: Integers, count: int) -> Integers:
+    starts, order = np.zeros(count + 1, np.int64), np.empty(len(keys), np.int64)
+    for key in keys:
+        starts[key + 1] += 1
+    for key in range(count):
+        starts[key + 1] += starts[key]
+    for row, key in enumerate(keys):
+        order[starts[key]] = row
+        starts[key] += 1
+    return order

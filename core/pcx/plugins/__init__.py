@@ -1,0 +1,1 @@
+"""How parts are found, loaded and given their options."""

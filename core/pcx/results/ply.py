@@ -1,0 +1,56 @@
+"""Writes a cloud with its values as binary PLY, in the form that CloudCompare reads."""
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+_TYPES = {"<f8": "double", "<f4": "float", "u1": "uchar"}
+
+
+def encode_ply(
+    points: NDArray[Any],
+    fields: Mapping[str, NDArray[Any]],
+    *,
+    colours: NDArray[np.uint8] | None = None,
+    normals: NDArray[Any] | None = None,
+    comments: Iterable[str] = (),
+) -> bytes:
+    """(N, 3) points, doubles if they are float64, and each (N,) field as `scalar_NAME`."""
+    precision = "<f8" if points.dtype == np.float64 else "<f4"
+    columns = {axis: (precision, values) for axis, values in zip("xyz", points.T, strict=True)}
+    if colours is not None:
+        for channel, values in zip(("red", "green", "blue"), colours.T, strict=True):
+            columns[channel] = ("u1", values)
+    if normals is not None:
+        for axis, values in zip("xyz", normals.T, strict=True):
+            columns[f"n{axis}"] = ("<f4", values)
+    for title, values in fields.items():
+        name = "scalar_" + "_".join(re.findall(r"[A-Za-z0-9]+", title))
+        columns[f"{name}_{len(columns)}" if name in columns else name] = (_exact(values), values)
+    vertices = np.empty(len(points), [(name, kind) for name, (kind, _) in columns.items()])
+    for name, (_, values) in columns.items():
+        vertices[name] = values
+    header = [
+        "ply",
+        "format binary_little_endian 1.0",
+        # Some readers end the header wherever they find the word.
+        *(f"comment {' '.join(line.replace('end_header', '').split())}" for line in comments),
+        f"element vertex {len(points)}",
+        *(f"property {_TYPES[kind]} {name}" for name, (kind, _) in columns.items()),
+        "end_header\n",
+    ]
+    return b"".join(["\n".join(header).encode("ascii", "backslashreplace"), vertices.data])
+
+
+def _exact(values: NDArray[Any]) -> str:
+    """A float, unless that would round large numbers such as ids and GPS times."""
+    return (
+        "<f8"
+        if values.dtype.itemsize >= 4
+        and values.dtype != np.float32
+        and np.abs(values).max(initial=0) > 1e4
+        else "<f4"
+    )

@@ -1,0 +1,66 @@
+"""The renderer contract, and `pcx.render`."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Protocol, runtime_checkable
+
+from pcx.base.errors import PcxError, listing
+from pcx.base.files import StrPath
+from pcx.plugins.options import Settings, options_of, reject_strays
+from pcx.plugins.parts import Part
+from pcx.plugins.registry import Registry
+from pcx.results.folder import OutputFolder
+from pcx.results.results import Results
+
+
+class Renderer(Protocol):
+    """Draws any results from their figures. It returns its files, and pcx writes them."""
+
+    def __init__(self, options: Any) -> None: ...
+
+    def render(self, results: Results) -> Mapping[str, bytes]:
+        """File contents by their relative paths."""
+
+
+@runtime_checkable
+class NamesItsFiles(Protocol):
+    files: Sequence[str]
+    """The names that are known beforehand, so that a clash is found before the run."""
+
+
+def render(
+    results: Results,
+    folder: StrPath,
+    renderers: Iterable[Any] | str = ("html",),
+    *,
+    options: Settings | None = None,
+    overwrite: bool = False,
+    registry: Registry | None = None,
+) -> list[Path]:
+    """Draw results into `folder`, and return the files.
+
+    A renderer that fails stops no other: its error is raised after theirs are written.
+    """
+    output = OutputFolder(folder, results.provenance.identity, overwrite=overwrite)
+    written, errors = [], []
+    for part, renderer in make_renderers(renderers, options, registry or Registry()):
+        try:
+            with part.guard():
+                written += output.write(renderer.render(results))
+        except PcxError as error:
+            errors.append(error)
+    if errors:
+        others = [f"The other renderers wrote {listing(written, 3)}."] if written else []
+        raise type(errors[0])(" ".join([*map(str, errors), *others])) from errors[0]
+    return written
+
+
+def make_renderers(
+    renderers: Iterable[Any] | str, options: Settings | None, registry: Registry
+) -> list[tuple[Part, Renderer]]:
+    parts, made = registry.find_all("renderer", renderers), []
+    reject_strays(options, [part.name for part in parts])
+    for part in parts:
+        with part.guard():
+            made.append((part, part.load()(options_of(part, options))))
+    return made

@@ -1,0 +1,1 @@
+"""Streams data through a model, for all the interpreters of a run."""

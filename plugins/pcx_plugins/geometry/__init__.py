@@ -1,1 +1,0 @@
-"""Distances between clouds, which the autoencoder and several interpreters share."""

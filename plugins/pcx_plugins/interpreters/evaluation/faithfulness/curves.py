@@ -1,0 +1,64 @@
+"""Deletion and insertion (Petsiuk et al. 2018), with points that really leave and arrive."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+import pcx
+from pcx import ops
+from pcx.explain import Target, measure, selected
+
+
+def radius(inputs: Tensor) -> Tensor:
+    """The baseline that never looks at the model: each point's distance from the centroid."""
+    points = inputs[..., :3]
+    return (points - points.mean(1, keepdim=True)).square().sum(2).sqrt()
+
+
+def ranking(values: Tensor, generator: torch.Generator) -> Tensor:
+    """Each cloud's rows from the highest value down. Chance settles ties, not the file's order."""
+    shuffle = torch.rand(values.shape, generator=generator).argsort(1).to(values.device)
+    order = values.take_along_dim(shuffle, dim=1).argsort(dim=1, descending=True, stable=True)
+    return shuffle.take_along_dim(order, dim=1)
+
+
+def nearness_to_region(inputs: Tensor, region: Tensor) -> Tensor:
+    """In place of `radius` for a target with a region: minus the distance from that region."""
+    points = inputs[..., :3]
+    gaps = [
+        ops.squared_gaps(own[None], own[None, inside])[0]
+        for own, inside in zip(points, region, strict=True)
+    ]
+    return -torch.stack(gaps).sqrt()
+
+
+def insertion_curves(
+    run: pcx.Run, inputs: Tensor, target: Target, order: Tensor, steps: int
+) -> NDArray[Any]:
+    """(M, steps): the target on the first 0, 1/steps, ... of the points in `order`.
+
+    A region's points are always there. Without one, a single point stands for none, since a model
+    takes no empty cloud. The whole cloud, with which every curve ends, is left to the caller.
+    """
+    if target.region is not None and len(inputs) > 1:
+        each = zip(inputs.split(1), target.each(len(inputs)), order.split(1), strict=True)
+        return np.vstack([insertion_curves(run, *one, steps) for one in each])
+    staying = 0
+    if target.region is not None:
+        inside = target.region.take_along_dim(order, dim=1)
+        order, staying = torch.cat([order[inside], order[~inside]])[None], int(inside.sum())
+    counts = [staying + round((inputs.shape[1] - staying) * step / steps) for step in range(steps)]
+    subsets = (order[:, : max(1, count)] for count in counts)
+    curves = [
+        measure(run, selected(inputs, rows), target.on_rows(rows), "probability")
+        for rows in subsets
+    ]
+    return torch.stack(curves, dim=1).numpy(force=True)
+
+
+def areas(curves: NDArray[Any]) -> NDArray[np.float64]:
+    """Under each curve, over the shares from 0 to 1."""
+    return np.asarray(np.trapezoid(curves, dx=1 / (curves.shape[1] - 1), axis=1), np.float64)

@@ -1,0 +1,161 @@
+"""The `faithfulness` interpreter."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from pydantic import Field, NonNegativeInt, PositiveInt
+from torch import Tensor
+
+import pcx
+from pcx.explain import (
+    Attributes,
+    Target,
+    TargetChoice,
+    TargetOptions,
+    averaged,
+    measure,
+    pass_size,
+)
+from pcx_plugins.interpreters.evaluation.faithfulness.checks import jittered, randomized
+from pcx_plugins.interpreters.evaluation.faithfulness.curves import (
+    insertion_curves,
+    nearness_to_region,
+    radius,
+    ranking,
+)
+from pcx_plugins.interpreters.evaluation.faithfulness.verdicts import Evidence
+from pcx_plugins.interpreters.shared.significance import rank_correlation
+
+Explain = Callable[[Tensor, Target], Tensor | Mapping[str, Tensor]]
+
+_DRAWS = 16
+"""The most for a random network. With random weights its maps may be nothing but noise."""
+
+
+class Faithfulness:
+    """Ranks the run's explanations against two baselines, and tests their sanity."""
+
+    needs = frozenset({"answer"})
+    merges = ("stream",)
+    last = True
+
+    class Options(TargetOptions):
+        objects: PositiveInt = 40
+        """How many objects the curves are measured on, unless --objects names them."""
+        steps: int = Field(default=20, ge=2, le=1000)
+        """In which the points leave or arrive."""
+        checked: NonNegativeInt = 8
+        """How many of the objects are explained again, with random weights and with jitter."""
+        jitter: float = Field(default=0.01, gt=0, le=1)
+        """The noise's deviation, as a share of a cloud's radius."""
+
+    def __init__(self, options: Options, run: pcx.Run) -> None:
+        self.options, self.run = options, run
+        self.choice, self.stream = TargetChoice(options, run), pcx.Rows()
+        self.needs = frozenset({self.choice.signal})
+
+    def update(self, trace: pcx.Trace) -> None:
+        self.stream.add(**self.choice.resolve(trace[self.choice.signal], trace.batch))
+
+    def result(self) -> pcx.Result:
+        run, objects = self.run, self.choice.usable_among(self.stream, self.options.objects)
+        inputs, target = run.inputs(objects), self.choice.target(self.stream, objects)
+        if target.region is not None and target.region.all():
+            raise pcx.PcxError(
+                "The region is the whole cloud, and its points are never removed. Choose a "
+                "smaller one, such as --region point:0."
+            )
+        maps, passed_over = self._maps(objects, inputs, target)
+        stable, independent = self._checks(maps, inputs, target)
+        plain = (
+            radius(inputs) if target.region is None else nearness_to_region(inputs, target.region)
+        )
+        maps |= {"random": torch.zeros(inputs.shape[:2]), "radius": plain}
+        whole = measure(run, inputs, target, "probability").numpy(force=True)[:, None]
+        deletion, insertion = {}, {}
+        for done, (name, values) in enumerate(maps.items()):
+            run.progress("Deletion and insertion", done, len(maps))
+            order = ranking(values.to(run.device), torch.Generator().manual_seed(run.seed))
+            rising, falling = (
+                np.hstack([insertion_curves(run, inputs, target, rows, self.options.steps), whole])
+                for rows in (order, order.flip(1))
+            )
+            # Deleting the first points leaves what inserting from the other end gives.
+            insertion[name], deletion[name] = rising, falling[:, ::-1]
+        run.progress("Deletion and insertion", len(maps), len(maps))
+        remarks = [f"It is measured on {run.selection.describe(objects)}, for {self.choice}."]
+        if passed_over:
+            remarks.append(f"Not ranked, for other objects or targets: {pcx.listing(passed_over)}.")
+        words = self.choice.quantity("probability"), "centre" if target.region is None else "region"
+        return Evidence(objects, deletion, insertion, independent, stable, *words).result(remarks)
+
+    def _maps(
+        self, objects: NDArray[np.int64], inputs: Tensor, target: Target
+    ) -> tuple[dict[str, Tensor], list[str]]:
+        """Each explanation's values for the objects, and the names of those that have none."""
+        maps, passed_over = {}, []
+        for name, result in self.run.results.items():
+            stored = next((own for own in result.maps.values() if own.is_attribution), None)
+            if stored is None:
+                continue
+            rows = (stored.objects == objects[:, None]).argmax(1)
+            usable = (stored.objects[rows] == objects) & (stored.target in (None, str(self.choice)))
+            if stored.outputs is not None and "output" in self.stream:
+                usable &= stored.outputs[rows] == self.stream["output"][objects]
+                usable &= stored.target is not None or target.against is None
+            explain = self._explainer(name, target)
+            if not usable.all() and explain is None:
+                passed_over.append(name)
+                continue
+            maps[name] = torch.from_numpy(stored.values[rows]).float()
+            if explain and (missing := np.flatnonzero(~usable).tolist()):
+                maps[name][missing] = self._in_passes(explain, inputs[missing], target[missing])
+        return maps, passed_over
+
+    def _explainer(self, name: str, target: Target) -> Explain | None:
+        interpreter = self.run.interpreters[name]
+        if isinstance(interpreter, Attributes):
+            return interpreter.attribute
+        if (
+            isinstance(interpreter, pcx.Explains)
+            and target.signal == "scores"
+            and target.against is None
+        ):
+            return lambda inputs, own: interpreter.explain(inputs, torch.as_tensor(own.output))
+        return None
+
+    def _checks(
+        self, maps: Mapping[str, Tensor], inputs: Tensor, target: Target
+    ) -> tuple[dict[str, float], dict[str, float]]:
+        """Each map's rank correlation with itself under jitter, and with random weights."""
+        run, stable, independent = self.run, dict[str, float](), dict[str, float]()
+        shuffled = np.random.default_rng(run.seed).permutation(len(inputs))
+        rows = sorted(shuffled[: self.options.checked].tolist())
+        explainers = {name: self._explainer(name, target) for name in maps if rows}
+
+        def likeness(name: str, explain: Explain, clouds: Tensor) -> float:
+            again = self._in_passes(explain, clouds, target[rows]).numpy()
+            return float(np.mean(list(map(rank_correlation, maps[name][rows].numpy(), again))))
+
+        for done, (name, explain) in enumerate(explainers.items(), 1):
+            if explain:
+                stable[name] = likeness(
+                    name, explain, jittered(inputs[rows], self.options.jitter, run.seed)
+                )
+                with randomized(run.model, run.seed):
+                    independent[name] = likeness(name, explain, inputs[rows])
+            run.progress("Jitter and random weights", done, len(explainers))
+        return stable, independent
+
+    def _in_passes(self, explain: Explain, inputs: Tensor, target: Target) -> Tensor:
+        def values(some: slice) -> dict[str, Tensor]:
+            given = explain(inputs[some], target[some])
+            return {"values": (given if isinstance(given, Tensor) else given["values"]).detach()}
+
+        size = pass_size(inputs)
+        batches = (slice(start, start + size) for start in range(0, len(inputs), size))
+        maps = [averaged(self.run, partial(values, some), _DRAWS, strict=False) for some in batches]
+        return torch.cat([own["values"] for own in maps]).float().cpu()

@@ -1,0 +1,1 @@
+"""What a layer's filters respond to, and how much each matters."""

@@ -1,0 +1,1 @@
+"""What several interpreters use. None of these is an interpreter itself."""

@@ -1,0 +1,1 @@
+"""Reads files of points and meshes. Each format's module has a function `read`."""

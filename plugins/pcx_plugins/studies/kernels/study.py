@@ -1,0 +1,162 @@
+"""`pcx.compare`: trains every kernel under one recipe and the same seeds, and judges them."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from pcx import (
+    Part,
+    PcxError,
+    ProcessGroup,
+    Progress,
+    Registry,
+    Results,
+    Settings,
+    StrPath,
+    Up,
+    check_writable,
+    load_model,
+    options_of,
+    resolve_device,
+    silent,
+)
+from pcx.training import make_plan
+from pcx_plugins.studies.kernels.report import build_report
+from pcx_plugins.studies.kernels.runs import INTERPRETERS, Conditions, Contender, Outcome
+
+MODEL, BASELINE = "dgcnn", "edge"
+PAPER_KERNELS = ("center", "neighbor", "edge", "full")
+BUILT_IN = "shapes"
+
+
+def compare(
+    kernels: Iterable[Any] = PAPER_KERNELS,
+    data: Any = None,
+    *,
+    out: StrPath,
+    seeds: int = 3,
+    preset: str | None = None,
+    epochs: int | None = None,
+    inputs: Sequence[str] = (),
+    limit: int | None = None,
+    points: int | None = None,
+    up: Up | None = None,
+    seed: int = 0,
+    examples: int = 40,
+    options: Settings | None = None,
+    device: str | torch.device = "cpu",
+    distributed: bool = False,
+    registry: Registry | None = None,
+    progress: Progress = silent,
+    on_estimate: Callable[[float], None] | None = None,
+) -> Results:
+    """Compare kernels with `edge`, or with the first if `edge` is not among several.
+
+    The runs are kept under `out`, and a later call does only those that are missing. A kernel that
+    fails is listed in the results' `failures`. `on_estimate` gets the expected seconds.
+    The preset is `tiny` with 512 points on the built-in shapes, and `study` on other data.
+
+    With `distributed`, all processes of torch's default group make this call and share the runs.
+    They must see the same `out`.
+    """
+    registry, settings, folder = registry or Registry(), dict(options or {}), Path(out).expanduser()
+    entrants = registry.find_all("kernel", kernels)
+    if len(entrants) < 2 and BASELINE not in (kernel.name for kernel in entrants):
+        entrants.append(registry.find("kernel", BASELINE))
+    if seeds < 1:
+        raise PcxError(f"A comparison needs at least one seed, not {seeds}.")
+    check_writable(folder)
+    measuring = {name: settings.pop(name) for name in INTERPRETERS if name in settings}
+    for name in measuring:
+        options_of(registry.find("interpreter", name), measuring)
+    is_built_in = data is None or (isinstance(data, str) and data == BUILT_IN)
+    if preset is None and is_built_in:  # a first look, in minutes
+        preset, points = "tiny", points or 512
+    plan = make_plan(
+        MODEL,
+        registry.find("dataset", BUILT_IN) if data is None else data,
+        preset=preset or "study",
+        epochs=epochs,
+        limit=limit,
+        points=points,
+        up=up,
+        seed=seed,
+        options=settings,
+        registry=registry,
+        progress=progress,
+        inputs=inputs,
+        kernels=list(filter(_can_be_built, entrants)),
+    )
+    if plan.test is None:
+        raise PcxError(
+            f"{plan.train.name} has no test or val split to compare the kernels on. Add one."
+        )
+    if settings.get(MODEL, {}).get("branches", "both") != "both":
+        raise PcxError(f"A comparison reports on both branches. Leave out {MODEL}.branches.")
+    conditions = Conditions(
+        plan=plan,
+        folder=folder,
+        seeds=range(seed, seed + seeds),
+        examples=examples,
+        options=measuring,
+        device=resolve_device(device),
+    )
+    contenders = [Contender(kernel, conditions) for kernel in entrants]
+    outcomes, failures = _run_all(contenders, ProcessGroup.of(distributed), progress, on_estimate)
+    baseline = BASELINE if BASELINE in outcomes else next(iter(outcomes))
+    return build_report(outcomes, baseline, failures, conditions)
+
+
+def _can_be_built(kernel: Part) -> bool:
+    """One that cannot is reported later, without stopping the others."""
+    try:
+        load_model(MODEL, kernel=kernel, preset="tiny", classes=2)
+    except PcxError:
+        return False
+    return True
+
+
+def _run_all(
+    contenders: list[Contender],
+    group: ProcessGroup,
+    progress: Progress,
+    on_estimate: Callable[[float], None] | None,
+) -> tuple[dict[str, Outcome], dict[str, str]]:
+    outcomes, failures, seconds = {}, {}, 0.0
+
+    @contextmanager
+    def isolated(contender: Contender) -> Iterator[None]:
+        try:
+            with contender.kernel.guard():
+                yield
+        except PcxError as error:
+            failures[contender.kernel.name] = f"{contender.kernel.name} was left out. {error}"
+
+    for contender in contenders:
+        with isolated(contender):
+            seconds += contender.seconds_left()
+    if on_estimate:
+        on_estimate(seconds / group.size)
+    if group.size > 1:
+        jobs = [
+            (contender, seed) for contender in contenders for seed in contender.conditions.seeds
+        ]
+        for contender, seed in jobs[group.rank :: group.size]:
+            with isolated(contender):
+                contender.run(seed, progress)
+        for theirs in group.collect({name: np.array(why) for name, why in failures.items()}):
+            failures |= {name: str(why) for name, why in theirs.items()}
+        for name in (contender.kernel.name for contender in contenders):
+            if group.total(name in failures):  # This also waits for all the runs.
+                failures.setdefault(name, f"{name} failed in another process.")
+    for contender in contenders:
+        if (name := contender.kernel.name) not in failures:
+            with isolated(contender):
+                outcomes[name] = contender.outcome(progress)
+    if not outcomes:
+        raise PcxError(" ".join(failures.values()))
+    return outcomes, failures
