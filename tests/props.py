@@ -22,12 +22,21 @@ def data():
     return {}
 
 
+class TwoInputs(torch.nn.Linear):
+    def __init__(self):
+        super().__init__(9, 2)
+
+    def forward(self, xyz, features):
+        return super().forward(torch.cat([xyz, features], 2)).mean(1)
+
+
 def your_model():
     modelnet40()
     shutil.copy(pointnets.__file__, "pointnet.py")
     net = pointnets.PointNet().eval()
     torch.save(net.state_dict(), "best.pth")
-    return {"net": net, "names": [f"class{n}" for n in range(40)], "points": torch.randn(2, 64, 3)}
+    names, points = [f"class{n}" for n in range(40)], torch.randn(2, 64, 3)
+    return {"net": net, "names": names, "points": points, "regressor": TwoInputs()}
 
 
 def autoencoder():

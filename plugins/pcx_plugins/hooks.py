@@ -15,6 +15,6 @@ def pcx_defaults() -> dict[str, str]:
 def pcx_swaps_axes(class_names: Sequence[str]) -> bool:
     """ModelNet's y-up releases are its z-up meshes with y and z swapped.
 
-    Turned instead, its objects face backwards, and a published PointNet loses 13 points of accuracy.
+    Turned instead, its objects face backwards, which costs a published PointNet 13 points.
     """
     return set(class_names) >= set(MODELNET10)

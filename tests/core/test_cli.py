@@ -85,7 +85,7 @@ def test_folders_named_like_plugins(cli):
         np.save(f"{name}/one.npy", np.random.default_rng(0).random((64, 3)))
     for flags, objects in (("", 10), ("--data files", 1), ("--data ./shapes", 1)):
         assert (
-            json.loads(cli(f"{ECA} --json {flags}").stdout)["provenance"]["data"]["objects"]
+            json.loads(cli(f"{ECA} --json --up y {flags}").stdout)["provenance"]["data"]["objects"]
             == objects
         )
     assert "./shapes" in cli(f"{ECA} --data shapes", code=2).stderr

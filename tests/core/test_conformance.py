@@ -13,11 +13,11 @@ from torch import nn
 import pcx
 import pcx.testing
 from pcx.nn import PointConvolution
-from pcx.plugins.parts import KINDS
+from pcx.plugins.parts import CHECKED_KINDS
 
 BUNDLED = [
     part
-    for kind in KINDS
+    for kind in CHECKED_KINDS
     for part in pcx.Registry().parts(kind)
     if part.distribution == "pcx-interpret"
 ]

@@ -32,9 +32,10 @@ def interpreters_agree(device):
     unused = set(parts)
     for name, source in (("dgcnn", "shapes"), ("autoencoder", "cars")):
         models = [pcx.load_model(name, device=where) for where in ("cpu", device)]
-        served = models[0].offers | {"labels", "parts"}
+        served = models[0].offers | {"labels", "parts", "answer", "layers"}
         names = [part.name for part in parts.values() if part.load().needs <= served]
-        names = [one for one in names if (one, name) != ("occupancy", "dgcnn")]
+        refusing = {"dgcnn": "occupancy", "autoencoder": "decomposition"}[name]
+        names = [one for one in names if one != refusing]
         unused -= set(names)
         data = pcx.load_data(source, limit=4, points=64)
         options = {one: BRIEF[one] for one in names if one in BRIEF}

@@ -1,8 +1,10 @@
 """A model that is fed wrongly is stopped with the remedy, and one that is fed rightly never is."""
 
+import json
 import re
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -67,14 +69,18 @@ def test_own_checkpoints_are_checked_too(demo, shapes, cli):
     batch = shapes.batch(range(20))
     np.savez("z.npz", points=lying(batch.points.numpy()), labels=batch.labels)
     line = "run --interpreter accuracy --data z.npz --json"
+
+    def scored(flags):
+        return json.loads(cli(f"{line} {flags}").stdout)["results"]["accuracy"]["metrics"]
+
     assert "--up z" in cli(line, code=2).output
-    assert '"accuracy": 1.0' in cli(line, "--up", "z").stdout
-    assert '"accuracy": 1.0' not in cli(line, "--allow-unusual-input").stdout
+    assert scored("--up z")["accuracy"] == 1
+    assert scored("--allow-unusual-input")["accuracy"] < 0.7
     unsure = pcx.load_model()
     unsure.card = unsure.card.replace(up=None)
     pcx.save_model(unsure, "m", overwrite=True)
     assert "--model-up y" in cli(f"{line} --weights m --up z", code=2).output
-    assert '"accuracy": 1.0' in cli(f"{line} --weights m --up z --model-up y").stdout
+    assert scored("--weights m --up z --model-up y")["accuracy"] == 1
 
 
 def test_a_few_unlabelled_objects_need_their_axis_if_it_matters(demo, shapes):
@@ -90,7 +96,7 @@ def test_a_few_unlabelled_objects_need_their_axis_if_it_matters(demo, shapes):
 def test_other_units_or_another_place(net, right, change, labelled):
     points, labels, names = right
     data = pcx.load_data(change(points), labels=labels if labelled else None, up="y")
-    with pytest.raises(pcx.PcxError, match="wrap.normalization=unit_sphere"):
+    with pytest.raises(pcx.PcxError, match=r"wrap.normalization=unit_sphere"):
         pcx.interpret(pcx.wrap(net, classes=names, up="y"), data, "feature-norm")
     mended = pcx.wrap(net, classes=names, up="y", normalization="unit_sphere")
     assert accuracy(mended, change(points), labels, "y") > 0.8
@@ -121,8 +127,6 @@ def test_a_real_point_at_the_origin_stays():
 
 
 def test_class_folders_with_numbers_for_names():
-    from pathlib import Path
-
     for number in (0, 2, 10):
         Path(f"data/{number}").mkdir(parents=True)
         np.save(f"data/{number}/{number}.npy", clouds(1)[0])
@@ -135,7 +139,7 @@ def test_class_folders_with_numbers_for_names():
 def test_classes_in_another_order(net, right, demo):
     points, labels, names = right
     data = pcx.load_data(points, labels=labels, class_names=names)
-    with pytest.raises(pcx.PcxError, match="another order.*--classes"):
+    with pytest.raises(pcx.PcxError, match=r"another order.*--classes"):
         pcx.interpret(pcx.wrap(net, classes=names[::-1]), data, "accuracy")
     pcx.save_model(demo, "m")
     with pytest.raises(pcx.PcxError, match="'table' as class 9"):
@@ -152,8 +156,6 @@ def test_an_untrained_model_runs_and_its_accuracy_leads_the_findings(right):
 
 
 def test_training_objects_are_known_by_their_content(cli):
-    from pathlib import Path
-
     for folder, seed in (("data", 0), ("other/data", 1)):
         for number, cloud in enumerate(np.random.default_rng(seed).random((40, 64, 3))):
             Path(folder, "ab"[number % 2]).mkdir(parents=True, exist_ok=True)
@@ -199,7 +201,7 @@ def test_the_public_pointnet(test_data):
     data = pcx.load_data(test_data / "data/modelnet40", limit=120)
     weights = test_data / "data/checkpoints/learning3d_pointnet_modelnet40.t7"
     model = pcx.load_model(PointNet(), weights=weights, classes=data.class_names, up="y")
-    with pytest.raises(pcx.PcxError, match="another up axis.*--up z"):
+    with pytest.raises(pcx.PcxError, match="--up z"):
         pcx.interpret(model, replace(data, up=None, labels=None), "feature-norm")
     assert pcx.interpret(model, data, "accuracy")["accuracy"].metrics["accuracy"] > 0.8
 

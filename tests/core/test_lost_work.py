@@ -21,7 +21,7 @@ def test_two_trainings_cannot_share_a_checkpoint():
 
     pcx.train("dgcnn", "shapes", "m", on_epoch=rival, **TRAIN)
     assert pcx.load_model(weights="m").card.training["seed"] == 0
-    assert os.listdir() == ["m"]
+    assert list(Path().iterdir()) == [Path("m")]
 
 
 def test_a_cut_resume_file_gives_way_to_overwrite():

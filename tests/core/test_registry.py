@@ -173,7 +173,7 @@ def pcx_commands():
 
 def test_an_installed_package_adds_a_reader_and_a_command(cli, monkeypatch):
     Path("hooked.py").write_text(HOOKS)
-    install(Path(), "pcx-hooked", {"pcx": {"hooked": "hooked"}}, monkeypatch)
+    installing.install(Path(), "pcx-hooked", {"pcx": {"hooked": "hooked"}}, monkeypatch)
     Path("data").mkdir()
     Path("data/a.heat").write_text("".join(f"{n} {n % 3} {n % 5} {2 * n}\n" for n in range(30)))
     assert pcx.load_data("data").fields["Heat"][0].tolist() == list(range(0, 60, 2))
@@ -192,7 +192,7 @@ def test_an_installed_package_adds_a_reader_and_a_command(cli, monkeypatch):
 )
 def test_a_faulty_package_of_hooks_is_reported_and_stops_nothing(text, message, cli, monkeypatch):
     Path("hooked.py").write_text(text)
-    install(Path(), "pcx-hooked", {"pcx": {"hooked": "hooked"}}, monkeypatch)
+    installing.install(Path(), "pcx-hooked", {"pcx": {"hooked": "hooked"}}, monkeypatch)
     listed = cli("list").output
     assert message in listed
     assert "'pcx-hooked'" in listed

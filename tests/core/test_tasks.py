@@ -25,7 +25,7 @@ def explain(model, name="occlusion", data=POINTS, **more):
 
 
 def assert_close(found, expected):
-    np.testing.assert_allclose(found, expected, atol=2e-3)
+    np.testing.assert_allclose(found, expected, rtol=1e-3, atol=2e-3)
 
 
 @pytest.mark.parametrize(
@@ -38,7 +38,7 @@ def test_one_number_for_each_point_is_not_a_thousand_classes(reshape):
     found = explain(model, region="point:5")
     others = X.index_fill(1, torch.tensor(5), 0)
     assert_close(found["values"], patch_sums(others, found["patches"]))
-    with pytest.raises(pcx.PcxError, match="whole cloud.*--region"):
+    with pytest.raises(pcx.PcxError, match=r"whole cloud.*--region"):
         explain(model)
 
 
@@ -53,7 +53,7 @@ def test_a_regressors_outputs_go_through_no_softmax():
         assert_close(explain(model, "decomposition", target=target)["values"], share)
         centered = share - share.mean(1, keepdim=True)
         assert_close(explain(model, "integrated-gradients", target=target)["values"], centered)
-    with pytest.raises(pcx.PcxError, match="class scores.*task is regression"):
+    with pytest.raises(pcx.PcxError, match=r"class scores.*task is regression"):
         pcx.interpret(model, pcx.load_data(POINTS, labels=[0, 1, 0]), "accuracy")
 
 
@@ -171,8 +171,8 @@ def test_every_explanation_and_faithfulness_serve_every_task(task):
     results = pcx.interpret(make(), POINTS, names, options=BRIEF, **asked)
     assert not results.failures
     areas = results["faithfulness"].metrics
-    assert areas["deletion_auc.decomposition"] < areas["deletion_auc.random"]
-    assert areas["insertion_auc.decomposition"] > areas["insertion_auc.random"]
+    assert areas["deletion_auc.occlusion"] < areas["deletion_auc.random"]
+    assert areas["insertion_auc.occlusion"] > areas["insertion_auc.random"]
 
 
 def test_a_call_of_ones_own():

@@ -38,7 +38,9 @@ def test_class_folders_alone_and_a_class_named_train():
 def test_a_flat_folder_runs_with_any_classifier(folders, cli):
     data = pcx.load_data(tree(f"{folders[0]}a.off", f"{folders[1]}b.OFF"))
     assert objects(data) == {"a": None, "b": None}
-    result = json.loads(cli("run --data data --interpreter eca --json").stdout)
+    result = json.loads(
+        cli("run --data data --interpreter eca --json --allow-unusual-input").stdout
+    )
     assert "agreement" in result["results"]["eca"]["metrics"]
     assert any("no up axis" in note for note in result["provenance"]["notes"])
 

@@ -101,7 +101,7 @@ def test_it_opens_with_findings_notes_and_failures_and_ends_with_the_command(vis
     text = page.locator("main").inner_text()
     landmarks = ["It broke.", "Assumed z up.", "All is well.", "0.00045", "Bars", "pcx run --int"]
     assert sorted(landmarks, key=text.index) == landmarks
-    assert "SampledColumn for 4 of the 6 objects." in page.locator("#holding").inner_text()
+    assert "Drawn for 4 of the 6 objects." in page.locator("#holding").inner_text()
 
 
 def test_choosing_objects(visit):
@@ -274,7 +274,7 @@ def test_the_size_is_bounded_and_the_page_says_what_it_holds(visit):
     )
     page = visit(results, {"megabytes": 0.5})
     assert Path("out/report.html").stat().st_size < 0.6e6
-    said = re.match(r"SampledColumn for (\d+) of the 600", page.locator("#holding").inner_text())
+    said = re.match(r"Drawn for (\d+) of the 600", page.locator("#holding").inner_text())
     page.check("#drawn")
     assert len(listed(page)) == int(said[1])
     *others, worst = listed(page)

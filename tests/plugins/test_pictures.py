@@ -3,6 +3,8 @@
 import os
 import subprocess
 import sys
+import warnings
+from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -131,7 +133,6 @@ def test_the_window_opens_on_a_screen_and_closes_with_q():
     assert (done.returncode, done.stdout) == (0, "No file was written.\n"), done.stderr
 
 
-@needs_opengl
 def test_ids_that_are_long_or_not_latin(demo, shapes):
     ids = ["椅子の模型" * 30, "x" * 400]
     results = pcx.interpret(demo, replace(shapes.take([0, 1]), ids=ids), "cam")

@@ -138,7 +138,7 @@ class Dataset:
     """(objects, K) numbers for a regressor to predict, NaN where an object has none."""
     target_names: tuple[str, ...] | None = None
     fields: Mapping[str, PerObject] = field(default_factory=dict, repr=False)
-    """An (n,) or (n, C) array for each object, by name: `color` from 0 to 1, `normal`, and so on."""
+    """By name, an (n,) or (n, C) array for each object: `color` from 0 to 1, `normal`, …"""
     up: Up | None = None
     split: str | None = None
     seed: int | None = None

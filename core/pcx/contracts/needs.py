@@ -5,7 +5,7 @@ from typing import Any
 
 from torch import Tensor
 
-from pcx.base.errors import PcxError, listing
+from pcx.base.errors import PcxError, PluginError, listing
 from pcx.contracts.layer import Layer
 from pcx.contracts.model import Model
 from pcx.contracts.signals import OFFERS
@@ -39,6 +39,9 @@ def read_signals(model: Model, inputs: Tensor, needs: Set[str]) -> dict[str, Any
     if not model.gives_rows:
         asked = {need.replace("layers", "features", need.startswith("layers")) for need in asked}
     given = dict(model.signals(inputs, asked)) if kinds else {}
+    for kind in sorted(kinds):
+        if not given.keys() & (_LAYER_NEEDS if kind in _LAYER_NEEDS else {kind}):
+            raise PluginError(f"The model offers {kind!r}, and `signals` leaves it out. Return it.")
     if "layers" in kinds and "layers" not in given:
         given["layers"] = _as_rows(given["features"], inputs)
     if "features" in kinds:

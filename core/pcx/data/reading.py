@@ -1,4 +1,4 @@
-"""One file to its points, faces and fields, through the reader for its suffix. It loads no torch."""
+"""A file's points, faces and fields, through the reader for its suffix. It loads no torch."""
 
 import stat
 from collections.abc import Iterator

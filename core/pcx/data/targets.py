@@ -69,7 +69,8 @@ def _from_table(text: str, ids: list[str]) -> tuple[tuple[str, ...], Array]:
         for (line, row), own in zip(rows, found, strict=True)
         if key < len(own) and (position := own[key]) is not None
     ]
-    header = next((row for line, row in rows if line < matched[0][0] and all(row[1:width])), [])
+    above = [row for line, row in rows if line < matched[0][0] and len(row) > 1]
+    header = next((row for row in above if all(row[1:width])), [])
     names = {name: c for c, name in enumerate(header) if c != key and name}
     if not names or len(header) < len(matched[0][1]) or _is_number(header[-1]):
         names = {f"column {c + 1}": c for c in range(len(matched[0][1])) if c != key}

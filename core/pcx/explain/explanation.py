@@ -47,7 +47,7 @@ class Attributes(Protocol):
 
 
 def concentration(values: NDArray[Any]) -> float:
-    """The share of a map that its top tenth holds, over (M, N) maps. One of zeros counts as even."""
+    """The mean share that the top tenth holds of (M, N) maps. A map of zeros counts as even."""
     sizes, top = np.sort(np.abs(values), axis=1), max(1, values.shape[1] // 10)
     sizes[sizes[:, -1] == 0] = 1
     return float(np.mean(sizes[:, -top:].sum(1) / sizes.sum(1)))
@@ -72,7 +72,7 @@ class _Map:
         """Those that `rows` is about, once `result` has begun."""
 
     def attribute(self, inputs: Tensor, target: Target) -> Tensor | Mapping[str, Tensor]:
-        """(B, N) values for (B, N, C) inputs, or a dict with those as `values` and other columns."""
+        """(B, N) values for (B, N, C) inputs, or a dict of columns with those as `values`."""
         raise NotImplementedError
 
     def measures(self) -> Mapping[str, tuple[float, str]]:
@@ -117,7 +117,7 @@ class _Map:
             measures["noise"] = (noise := self.rows["noise"].mean(), meaning)
             findings.append(
                 f"The network is random, so each map is the mean of up to "
-                f"{self.rows['draws'].max():.0f} draws. The noise that is left is {noise:.0%} of it."
+                f"{self.rows['draws'].max():.0f} draws. The remaining noise is {noise:.0%} of it."
             )
         return Result(
             metrics={name: value for name, (value, _) in measures.items()},

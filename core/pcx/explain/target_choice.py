@@ -68,7 +68,7 @@ class TargetChoice:
         return 0 if is_first_output else term
 
     def resolve(self, answer: Tensor, batch: Batch) -> dict[str, Tensor]:
-        """Columns with a row for each object. `usable` is false where there is nothing to explain."""
+        """A row for each object. `usable` is false where there is nothing to explain."""
         columns = {"usable": torch.ones(len(answer), dtype=torch.bool, device=answer.device)}
         if self.signal in ("reconstruction", "latent") and self._terms[0] == "predicted":
             return columns | ({"direction": F.normalize(answer)} if self.signal == "latent" else {})
@@ -124,7 +124,7 @@ class TargetChoice:
         )
 
     def usable_among(self, columns: Mapping[str, Any], count: int | None) -> Positions:
-        """The run's choice of `count` objects, or of all, without those that cannot be explained."""
+        """The run's choice of `count` objects, or all, less those that cannot be explained."""
         selection, usable = self._run.selection, np.asarray(columns["usable"])
         chosen = selection.choose(count or len(usable))
         chosen = chosen[usable[chosen]]

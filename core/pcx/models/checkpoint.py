@@ -1,4 +1,4 @@
-"""The checkpoint file: safetensors, with a format version, a hash and the model's card in its header."""
+"""The checkpoint file: safetensors, whose header has a format version, a hash and the card."""
 
 import argparse
 import hashlib

@@ -69,7 +69,7 @@ class OutputFolder:
         return [self.path / name for name in files]
 
     def remove_old_result(self, written: Iterable[str], inputs: Iterable[Path]) -> None:
-        """Remove the earlier result's files, but for those just written and the run's own inputs."""
+        """Remove the earlier result's files, except those just written and the run's inputs."""
         spared = [path.resolve() for path in inputs]
         for name in self._of_old_result - set(written):
             path = self.path / name

@@ -47,7 +47,7 @@ class _Alone(Suite):
 
     def check_own_edge(self) -> str | None:
         """Has finite values and gradients where x_i equals x_j."""
-        self._obeys(rules.finite_values, rules.finite_gradients)
+        self._obeys(rules.finite_values, rules.finite_gradients, rules.finite_position_gradients)
         with probe.probing():
             steepest = _steepest_slope(BoundKernel(self.part, *probe.LAYERS[0]).eval())
         if steepest < _STEEP:

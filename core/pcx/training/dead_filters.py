@@ -5,6 +5,7 @@ import torch
 from pcx.base.devices import device_of
 from pcx.contracts.dataset import Dataset
 from pcx.contracts.model import Model, evaluating
+from pcx.contracts.needs import read_signals
 
 _OBJECTS = 16
 _DEAD_SHARE = 0.5
@@ -18,7 +19,7 @@ def dead_layers(model: Model, data: Dataset) -> dict[str, float]:
     varies = {layer: torch.zeros((), dtype=torch.bool, device=device) for layer in model.layers}
     with evaluating(model):
         for batch in sample.batches(sample.pass_size(device), device):
-            for layer, maps in model.signals(batch.inputs, {"features"})["features"].items():
+            for layer, maps in read_signals(model, batch.inputs, {"features"})["features"].items():
                 varies[layer] = varies[layer] | (maps.amax(1) > maps.amin(1)).any(0)
     shares = {layer: 1 - float(living.float().mean()) for layer, living in varies.items()}
     return {layer: share for layer, share in shares.items() if share > _DEAD_SHARE}

@@ -68,7 +68,7 @@ def make_plan(
     inputs: Sequence[str] = (),
     kernels: Sequence[Part] = (),
 ) -> Plan:
-    """The arguments are those of `pcx.train`. A kernel that asks for normals makes them an input."""
+    """The arguments are `pcx.train`'s. A kernel that asks for normals makes them an input."""
     part, settings = find_model(model, None, registry), dict(options or {})
     fields = input_fields(part, inputs, kernels)
     asked = {"epochs": epochs, "points": points, **settings.pop("train", {})}

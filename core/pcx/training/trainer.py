@@ -143,9 +143,11 @@ def fit(
             loss = learner.epoch(plan.train, epoch, seed, progress)
         if not math.isfinite(loss):
             kept = f" Epoch {epoch} is kept in {resume_path(path)}." if path and epoch else ""
+            check = " If none helps, run `pcx check` on the kernel." if network.card.kernel else ""
             raise PcxError(
                 f"Training diverged in epoch {epoch + 1}: the loss or the weights are no longer "
                 f"finite.{kept} Try a lower --set train.learning_rate than {recipe.learning_rate}."
+                f"{check}"
             )
         held_out = score(network, plan.validation, progress) if plan.validation else {}
         entry = {"epoch": epoch + 1, "loss": loss, "seconds": time.perf_counter() - started}

@@ -18,7 +18,7 @@ _MODELNET_COLUMNS = ("x", "y", "z", "nx", "ny", "nz")
 
 
 class ModelNetResampled:
-    """ModelNet as `normal_resampled`, a table for each object, or your own data laid out like it."""
+    """ModelNet as `normal_resampled`, a table for each object, or your data in that layout."""
 
     splits = ("train", "test")
 

@@ -1,4 +1,4 @@
-"""ShapeNet-Part with or without normals, one category's folder of either, or own data laid out alike."""
+"""ShapeNet-Part with or without normals, one of its categories, or other data in its layout."""
 
 from collections import defaultdict
 from contextlib import suppress

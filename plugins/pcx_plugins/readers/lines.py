@@ -75,7 +75,7 @@ class Lines:
         return np.where((self.widths > column) & (values != WORD), values, np.nan)
 
     def rejoined(self, start: int, count: int, width: int) -> "Lines":
-        """With `count` rows of `width` values from `start` on as one line each, if they are broken."""
+        """With each of `count` rows of `width` values from `start` on rejoined into one line."""
         if start >= len(self) or self.widths[start] >= width or count > len(self):
             return self
         firsts = self.starts[start] + width * np.arange(count + 1)

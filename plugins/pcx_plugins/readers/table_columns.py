@@ -51,7 +51,7 @@ class Columns:
 
 
 def find_columns(top: Lines, separator: str, given: list[str], suffix: str) -> Columns:
-    """`top` is the start of the table, with three numbers on some lines. `given` are the user's names."""
+    """`top` is the table's start, with three numbers on some lines. The user gave `given`."""
     numbers = np.add.reduceat(top.values != WORD, top.starts, dtype=np.int64)
     width = int(np.bincount(top.widths[numbers >= 3]).argmax())
     first = next((line for line in range(len(top)) if _is_row(top.fields(line), width)), None)

@@ -8,6 +8,7 @@ import pcx
 from pcx.figures import Clouds, Figure
 
 _LONGEST = 60
+"""Bytes, as file systems count the length of a name."""
 _WINDOWS_DEVICES = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)$")
 
 
@@ -25,7 +26,8 @@ class Paths:
 
 
 def slug(text: str) -> str:
-    words = "-".join(re.findall(r"\w+", text.casefold()))[:_LONGEST] or "unnamed"
+    whole = "-".join(re.findall(r"\w+", text.casefold()))
+    words = whole.encode()[:_LONGEST].decode(errors="ignore") or "unnamed"
     return f"{words}_" if _WINDOWS_DEVICES.match(words) else words
 
 

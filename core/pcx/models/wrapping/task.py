@@ -63,7 +63,7 @@ class Head:
         )
 
     def settled_by(self, data: Dataset) -> "Head":
-        """With the task for which the data has labels or targets that fit the output, if just one."""
+        """With the task whose labels or targets fit the output, if the data has just one such."""
         if self.task or not (output := self.output) or output.extent == "cloud":
             return self
         tasks: list[Task] = []

@@ -81,6 +81,18 @@ def neighbor_order(kernel: BoundKernel) -> None:
 def finite_gradients(kernel: BoundKernel) -> None:
     sample = Sample.of(kernel.inputs)
     leaves = [sample.features.requires_grad_(), *kernel.parameters()]
+    _finite_gradients_by(leaves, kernel, sample, "x_i equals x_j")
+
+
+def finite_position_gradients(kernel: BoundKernel) -> None:
+    """Only an input transform and explanations need these, so a layer is built without them."""
+    sample = Sample.of(kernel.inputs)
+    _finite_gradients_by([sample.points.requires_grad_()], kernel, sample, "points coincide")
+
+
+def _finite_gradients_by(
+    leaves: list[torch.Tensor], kernel: BoundKernel, sample: Sample, where: str
+) -> None:
     with torch.enable_grad(), kernel.part.guard("failed in the backward pass"):
         values = sample.through(kernel)
         if not values.requires_grad:
@@ -89,7 +101,7 @@ def finite_gradients(kernel: BoundKernel) -> None:
         gradients = torch.autograd.grad(values, wanted, noise(*values.shape), allow_unused=True)
     if not all(gradient is None or gradient.isfinite().all() for gradient in gradients):
         raise kernel.fault(
-            "has NaN or infinite gradients where x_i equals x_j, as on each point's edge to "
+            f"has NaN or infinite gradients where {where}, as on each point's edge to "
             "itself. Take a length with offset.norm(dim=-1, keepdim=True), not as the root of a "
             "sum, and clamp whatever you divide by."
         )

@@ -46,7 +46,8 @@ def check_scale(outcomes: Outcomes) -> None:
     centered = inputs[..., :3] - inputs[..., :3].mean(1, keepdim=True)
     place = (
         f"The clouds of {passes.data.name} reach {centered.norm(dim=2).amax(1).mean():.3g} from "
-        f"their centres, which lie {inputs[..., :3].mean(1).norm(dim=1).mean():.3g} from the origin."
+        f"their centres, which lie {inputs[..., :3].mean(1).norm(dim=1).mean():.3g} from the "
+        "origin."
     )
     is_unit = torch.allclose(inputs, in_unit_sphere(inputs), atol=0.15)
     given = norm_fit(passes, inputs)

@@ -27,7 +27,7 @@ def gauss_legendre(steps: int) -> tuple[Tensor, Tensor]:
 
 
 class IntegratedGradients(Explanation):
-    """Integrated gradients: each point's share of the target, as the cloud grows from its centre."""
+    """Integrated gradients: each point's share of the target, as the cloud grows from a dot."""
 
     title, quantity, scale = "Integrated gradients", "integrated gradient", "diverging"
     sparse = True

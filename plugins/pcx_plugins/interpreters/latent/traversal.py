@@ -37,7 +37,7 @@ class Traversal:
 
     class Options(pcx.Options):
         object: str | None = None
-        """The id of the object whose code is varied. By default the first of --objects, or the most typical."""
+        """The id of the object to vary. By default the first of --objects, or the most typical."""
         variables: tuple[NonNegativeInt, ...] = ()
         """The latent variables to vary. By default those that `ranking` puts first."""
         count: PositiveInt = 10

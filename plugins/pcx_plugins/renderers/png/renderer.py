@@ -14,6 +14,7 @@ from pcx.figures import Chart, Clouds
 from pcx_plugins.renderers.colours import Palette
 from pcx_plugins.renderers.naming import Paths, figures_with_paths, row_name
 from pcx_plugins.renderers.png.charts import draw_chart
+from pcx_plugins.renderers.png.fonts import fallback_fonts
 from pcx_plugins.renderers.png.pictures import Studio, open_studio
 from pcx_plugins.renderers.png.sheets import PICTURE, Cell, draw_sheet
 from pcx_plugins.renderers.scales import shared_limits
@@ -51,7 +52,7 @@ class Png:
     def render(self, results: pcx.Results) -> dict[str, bytes]:
         palette, rows, files = Palette(results), self._rows(results), dict[str, bytes]()
         figures = list(figures_with_paths(results))
-        with matplotlib.rc_context(_STYLE):
+        with matplotlib.rc_context(_STYLE), fallback_fonts():
             if clouds := [(p, f) for p, f in figures if isinstance(f, Clouds) and rows[id(f)]]:
                 with open_studio(
                     round(PICTURE * self.options.dpi), self.options, results

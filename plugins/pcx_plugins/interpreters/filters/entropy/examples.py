@@ -29,7 +29,7 @@ def extreme_filters(layer: str, statistics: FilterStatistics) -> dict[str, Tenso
 
 
 def typical_filters(statistics: FilterStatistics) -> dict[str, Tensor]:
-    """For each object and kind, the filter that ranks farthest that way in both. No two are the same."""
+    """For each object and kind, a different filter: the one that ranks farthest that way."""
     mean, deviation = (
         values.masked_fill(statistics.dead, -torch.inf).argsort(1).argsort(1).float()
         for values in (statistics.mean, statistics.deviation)
