@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import h5py
 import laspy
 import numpy as np
 import pytest
@@ -339,3 +340,18 @@ def test_a_graph_loaders_batches_are_taken_apart():
 def test_targets_are_matched_by_id(table):
     data = pcx.load_data(np.stack([POINTS] * 3), targets=f"{write('t.csv', table)}:drag")
     np.testing.assert_array_equal(data.targets[:, 0], [0.5, 0.25, np.nan])
+
+
+@pytest.mark.parametrize("suffix", ["npz", "h5"])
+def test_a_stack_keeps_every_array_with_a_value_for_each_point(suffix):
+    heat = np.arange(80.0).reshape(2, 40)
+    arrays = {"data": np.stack([POINTS] * 2), "heat": heat, "rgb": np.stack([COLORS] * 2)}
+    arrays["weight"] = np.ones(2)
+    if suffix == "npz":
+        np.savez("a.npz", **arrays)
+    else:
+        with h5py.File("a.h5", "w") as file:
+            file.update(arrays)
+    fields = pcx.load_data(f"a.{suffix}").fields
+    assert set(fields) == {"color", "heat"}
+    np.testing.assert_array_equal(fields["heat"][1], heat[1])

@@ -27,7 +27,8 @@ _NAME_LISTS = ("shape_names.txt", "class_names.txt", "classes.txt", _CATEGORY_LI
 _INNER_FOLDERS = ("main_split", "hdf5_data")
 """Where ScanObjectNN's and ShapeNet-Part's archives keep their files."""
 _SHAPENET_CORE = re.compile(r"shapenetcore.*hdf5_2048", re.I)
-_FIELDS = {"normal": ("normal", "normals"), "color": ("color", "colors", "rgb")}
+_PARTS = ("parts", "pid", "seg")
+_NO_FIELDS = (*_PARTS, "mask", "faceId")
 
 
 class Hdf5:
@@ -70,7 +71,7 @@ class Hdf5:
         shards, folder = Shards(paths), paths[0].parent
         labels = shards.whole("label", "labels")
         names = _listed_classes(folder) or _classes_by_object(paths, labels)
-        parts = shards.rows("parts", "pid", "seg")
+        parts = shards.rows(*_PARTS)
         part_labels: tuple[str, ...] | None = None
         is_modelnet = is_published = _is_modelnet(folder, names, self.variant)
         if self.variant.startswith("objectdataset") and not names:
@@ -84,7 +85,7 @@ class Hdf5:
         is_published |= bool(_SHAPENET_CORE.search(folder.resolve().name))
         # ModelNet's points are in farthest-point order, and published models are given the first.
         kept = self.points if is_modelnet and not parts else None
-        fields = {field: shards.rows(*keys, kept=kept) for field, keys in _FIELDS.items()}
+        fields = {name: shards.rows(name, kept=kept) for name in shards.field_names(_NO_FIELDS)}
         try:
             data = pcx.load_data(
                 shards.clouds(kept),
@@ -92,7 +93,7 @@ class Hdf5:
                 class_names=names,
                 parts=parts,
                 part_names=part_labels,
-                fields={field: rows for field, rows in fields.items() if rows} or None,
+                fields=fields or None,
                 up="y" if is_published else None,
             )
             ids = _ids(paths, shards.sizes)

@@ -1,6 +1,6 @@
 """Several HDF5 files with the same arrays, read as if they were one."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import pcx
-from pcx_plugins.datasets.layout import MOST_BYTES_HELD, first_of, mapped
+from pcx_plugins.datasets.layout import MOST_BYTES_HELD, field_names, first_of, mapped
 
 _CLOUDS = ("data", "points", "point_clouds", "pointclouds")
 _MOST_OBJECTS = 10_000_000
@@ -66,6 +66,11 @@ class Shards:
 
     def clouds(self, kept: int | None) -> pcx.Computed | None:
         return self.rows(*_CLOUDS, kept=kept)
+
+    def field_names(self, reserved: Iterable[str]) -> list[str]:
+        with _reading(self.paths[0]):
+            first = self.files[0]
+            return field_names(first, first_of(first, *_CLOUDS), (*_CLOUDS, *reserved))
 
     def whole(self, *names: str) -> NDArray[Any] | None:
         """For an array with one value for each object."""

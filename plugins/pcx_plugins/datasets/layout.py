@@ -3,7 +3,7 @@
 import json
 import os
 import tempfile
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -96,3 +96,14 @@ def mapped(
 def first_of(arrays: Any, *names: str) -> Any:
     """The array under the first of these names that there is."""
     return next((arrays[name] for name in names if name in arrays), None)
+
+
+def field_names(arrays: Mapping[str, Any], clouds: Any, reserved: Iterable[str]) -> list[str]:
+    """Those of a stack's other arrays that have numbers for each of its points."""
+    size = (len(clouds), max(clouds.shape[1:], default=0))
+    return [
+        name
+        for name in sorted(arrays.keys() - set(reserved))
+        if getattr(arrays[name], "shape", ())[:2] == size
+        if arrays[name].ndim <= 3 and arrays[name].dtype.kind in "biuf"
+    ]

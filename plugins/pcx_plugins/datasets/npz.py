@@ -11,10 +11,18 @@ import numpy as np
 from numpy.lib import format as npy
 
 import pcx
-from pcx_plugins.datasets.layout import MOST_BYTES_HELD, SPLITS, first_of, in_order, mapped, path_of
+from pcx_plugins.datasets.layout import (
+    MOST_BYTES_HELD,
+    SPLITS,
+    field_names,
+    first_of,
+    in_order,
+    mapped,
+    path_of,
+)
 
 _CLOUDS = ("points", "data", "arr_0")
-_FIELDS = ("normals", "normal", "colors", "color", "rgb", "intensity")
+_NO_FIELDS = (*_CLOUDS, "parts", "targets")
 _DAMAGE = (OSError, EOFError, ValueError, MemoryError, SyntaxError, RuntimeError, TokenError)
 
 
@@ -41,12 +49,13 @@ class Npz:
             for key in ("class_names", "part_names", "names", "up")
             if key in arrays
         }
+        fields = field_names(arrays, points, _NO_FIELDS)
         try:
             data = pcx.load_data(
                 points,
                 labels=first_of(arrays, "labels", "label"),
                 class_names=text.get("class_names"),
-                fields={name: arrays[name] for name in _FIELDS if name in arrays} or None,
+                fields={name: arrays[name] for name in fields} or None,
                 targets=arrays.get("targets"),
                 up="".join(text.get("up", ())).lower() or None,  # type: ignore[arg-type]
             )

@@ -64,7 +64,7 @@ def _alternatives(card: ModelCard, source: Dataset, fed: Dataset) -> Iterator[tu
         is_turned = stated != card.up
         yield turn(card.up, stated) if is_turned else turn(_OTHER[card.up], card.up), remedy
         return
-    for stored in [source.up] if source.up else _OTHER:
+    for stored in [source.up] if source.up else reversed(_OTHER):  # Scans mostly have z up.
         flag = (
             f"--model-up {_OTHER[stored]}" if card.training else f"--set wrap.up={_OTHER[stored]}"
         )
