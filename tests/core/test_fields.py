@@ -334,6 +334,7 @@ def test_a_graph_loaders_batches_are_taken_apart():
     "table",
     [
         "id,name,drag\n1,one,0.25\n0,zero,0.5\n9,nine,1\n",
+        "id,drag,\n0,0.5,\n1,0.25,\n",
         "\ufeffResults\r\nid;drag\r\n\r\n0.stl;0,5\r\n1.stl;0,25\r\n2.stl;\r\n",
     ],
 )

@@ -90,7 +90,7 @@ def _from_table(text: str, ids: list[str]) -> tuple[tuple[str, ...], Array]:
     for line, row, position in matched:
         if lines.setdefault(position, line) != line:
             raise PcxError(f"{path} names {ids[position]!r} on lines {lines[position]} and {line}.")
-        if len(row) > len(header) > 0 and any(row[len(header) :]):
+        if len(row) > len(header) > 0:
             raise PcxError(f"Line {line} of {path} has more values than the header has names.")
         cells = [row[c] if c < len(row) else "" for c in names.values()]
         values[position] = [_number(cell, line, path) for cell in cells]
@@ -98,14 +98,17 @@ def _from_table(text: str, ids: list[str]) -> tuple[tuple[str, ...], Array]:
 
 
 def _rows(path: Path) -> list[tuple[int, list[str]]]:
-    """The lines that hold anything, with their numbers."""
+    """The lines that hold anything, with their numbers and without empty cells at the end."""
     try:
         lines = path.read_text(encoding="utf-8-sig").splitlines()
         delimiter = max(";\t,|", key=lambda mark: sum(mark in line for line in lines))
         rows = [[cell.strip() for cell in row] for row in csv.reader(lines, delimiter=delimiter)]
     except (OSError, ValueError, csv.Error) as error:
         raise PcxError(f"Cannot read {path} as a UTF-8 table: {error}.") from error
-    return [(line, row) for line, row in enumerate(rows, 1) if any(row)]
+    for row in rows:
+        while row and not row[-1]:
+            row.pop()
+    return [(line, row) for line, row in enumerate(rows, 1) if row]
 
 
 def _stem(name: str) -> str:
