@@ -8,6 +8,7 @@ import torch
 import pcx
 
 FORMAT_1 = Path(__file__).parents[1] / "formats" / "1"
+FORMAT_2 = FORMAT_1.with_name("2")
 
 
 def test_a_result_folder_opens_whole_and_is_drawn():
@@ -34,3 +35,12 @@ def test_a_checkpoint_finds_its_kernel_under_a_new_name():
     with torch.no_grad():
         np.testing.assert_allclose(model(torch.tensor(then["points"])), then["scores"], atol=1e-4)
     assert model.card.kernel == "rsconv-plain"
+
+
+def test_format_2_keeps_its_fields_maps_and_scores():
+    model = pcx.load_model(weights=FORMAT_2 / "model.safetensors")
+    then = pcx.load_results(FORMAT_2 / "results")
+    now = pcx.interpret(model, FORMAT_2 / "inputs.npz", "cam", allow_unusual_input=True)
+    assert list(then.provenance.model.input_columns) == ["xyz", "color"]
+    maps = (results["cam"].maps["values"].values for results in (now, then))
+    np.testing.assert_allclose(*maps, atol=1e-4)

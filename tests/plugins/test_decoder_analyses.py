@@ -71,6 +71,16 @@ def test_traversal_shows_how_far_and_where():
     assert (row["mostly along"], row["x"], row["y"], row["z"]) == ("y", 5, 10, 5)
 
 
+def test_traversals_findings_name_the_leaders_of_its_table():
+    cars = pcx.load_data("cars", limit=12)
+    result = pcx.interpret(pcx.load_model("autoencoder"), cars, "traversal")["traversal"]
+    names, *_ = (table := figure(result, "Variables").columns).values()
+    for finding, column in zip(
+        result.findings[-2:], ["shape change", "mean movement"], strict=True
+    ):
+        assert finding.startswith(f"{names[table[column].argmax()]} ")
+
+
 def test_ranking_goes_by_effect_and_not_by_size():
     result = run("ranking")
     # Four of the eight corners are off by the side's departure from its mean, in both directions.

@@ -67,8 +67,16 @@ def test_a_kernel_whose_code_changed_is_trained_again():
     Path("k.py").write_text(KERNEL.format("x_j"))
     assert len(trainings(["k.py:mine"], seeds=1)[1]) == 2
     assert trainings(["k.py:mine"], seeds=1)[1] == []
+    Path("k.py").write_text(KERNEL.format("x_j") + "\ndef other(x_i, x_j):\n    return x_i\n")
+    assert trainings(["k.py:mine"], seeds=1)[1] == []
     Path("k.py").write_text(KERNEL.format("x_j.abs()"))
     assert trainings(["k.py:mine"], seeds=1)[1] == ["mine, seed 0"]
+
+
+def test_runs_of_another_version_of_pcx_are_not_reused(monkeypatch):
+    trainings(["edge"], seeds=1)
+    monkeypatch.setattr("pcx.models.fingerprint._core_digest", lambda: "another")
+    assert trainings(["edge"], seeds=1)[1] == ["edge, seed 0"]
 
 
 def test_it_resumes_to_the_same_result():
