@@ -1,5 +1,7 @@
 """Which objects are drawn and explained."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -88,3 +90,19 @@ def test_the_command(cli):
         "no object 'nothing'"
         in cli("run --interpreter cam --limit 2 --objects nothing", code=2).output
     )
+
+
+def test_the_worst_mistakes_are_drawn_without_a_second_pass(demo, monkeypatch):
+    data = pcx.load_data("shapes", limit=30)
+    data = replace(data, labels=np.r_[data.labels[:-2], (data.labels[-2:] + 1) % 10])
+    passed, signals = [], type(demo).signals
+
+    def counting(model, points, needs):
+        passed.extend([1] * len(points) * ("features" in needs))
+        return signals(model, points, needs)
+
+    monkeypatch.setattr(type(demo), "signals", counting)
+    options = {"entropy": {"thinning": ()}}
+    figures = pcx.interpret(demo, data, "entropy", examples=4, options=options)["entropy"].figures
+    assert {28, 29} <= set(next(f for f in figures if f.kind == "clouds").objects)
+    assert len(passed) == 30

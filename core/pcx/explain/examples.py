@@ -8,20 +8,22 @@ from numpy.typing import NDArray
 
 from pcx.contracts.interpreter import Positions, Run, Trace
 from pcx.run.accumulators import Rows
+from pcx.run.outcomes import judge
 
 Extract = Callable[[Trace, Positions], Mapping[str, Any]]
 """Takes columns from these rows of a trace."""
 
 
 class ExampleRows(Rows):
-    """The likely examples come from the shared pass, and only the others cost one of their own."""
+    """Likely examples come from the shared pass, and only the others cost one of their own."""
 
     def __init__(self, run: Run, extract: Extract) -> None:
         super().__init__()
-        self._run, self._extract = run, extract
+        self._run, self._extract, self._worst_errors = run, extract, np.empty(0)
 
     def update(self, trace: Trace) -> None:
-        if len(rows := trace.batch.rows_of(self._run.selection.likely)):
+        likely = trace.batch.rows_of(self._run.selection.likely)
+        if len(rows := np.union1d(likely, self._worst_so_far(trace))):
             self._keep(trace, rows)
 
     def of(self, objects: Positions, needs: Set[str]) -> dict[str, NDArray[Any]]:
@@ -31,6 +33,27 @@ class ExampleRows(Rows):
         order = self["objects"].argsort()
         rows = order[np.searchsorted(self["objects"], objects, sorter=order)]
         return {name: values[rows] for name, values in self.items() if name != "objects"}
+
+    def _worst_so_far(self, trace: Trace) -> Positions:
+        """The rows that are among the worst mistakes yet, which become rare as a run goes on."""
+        selection, answer = self._run.selection, self._run.model.answer
+        if (
+            selection.is_named
+            or answer not in ("scores", "segmentation")
+            or answer not in trace.values
+        ):
+            return np.empty(0, np.int64)
+        found = judge(answer, trace[answer], trace.batch)
+        wrong = np.flatnonzero(
+            (found["correct"] < 1).numpy(force=True) if "correct" in found else []
+        )
+        if len(wrong):
+            errors = found["error"].numpy(force=True)[wrong]
+            self._worst_errors = -np.sort(-np.r_[self._worst_errors, errors])[
+                : selection.count // 2
+            ]
+            wrong = wrong[errors >= self._worst_errors.min(initial=np.inf)]
+        return wrong
 
     def _keep(self, trace: Trace, rows: Positions) -> None:
         self.add(objects=trace.batch.indices[rows], **self._extract(trace, rows))

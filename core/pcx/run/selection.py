@@ -36,7 +36,9 @@ class ObjectSelection:
             return np.arange(len(self._data))
         mistakes = self._mistakes if self._can_be_wrong else self._order[:0]
         correct = self._order[~np.isin(self._order, mistakes)]
-        return np.sort(np.r_[mistakes[: count // 2], correct, mistakes[count // 2 :]][:count])
+        worst = mistakes[: count // 2]
+        others = self._order[np.isin(self._order, mistakes[count // 2 :])]
+        return np.sort(np.r_[worst, correct, others][:count])
 
     def describe(self, objects: Positions) -> str:
         count, total = len(objects), len(self._data)

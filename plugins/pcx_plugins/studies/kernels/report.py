@@ -29,7 +29,7 @@ def build_report(
         f"Kernels {', '.join(outcomes)}, each trained for {plan.recipe.epochs} epochs on "
         f"{len(plan.train):,} objects with the {plan.preset} preset and the seeds "
         f"{', '.join(map(str, conditions.seeds))}. "
-        f"The baseline is this network. {reference.provenance.model_description}"
+        f"The baseline: {reference.provenance.model_description}"
     )
     provenance = reference.provenance.model_copy(
         update={
