@@ -77,6 +77,21 @@ def test_a_removed_filter_keeps_its_mean():
     assert results["pruning"].metrics["accuracy.weight"] == 1
 
 
+def test_a_max_pooled_filter_keeps_the_mean_of_its_maximum():
+    """Filter 1 peaks at 1 on one point of every object, and so acts as a bias."""
+    net = Small()
+    net.embed = nn.Sequential(nn.Linear(3, 2, bias=False), nn.ReLU())
+    net.embed[0].weight.data = torch.tensor([[2.0, 0, 0], [0, 1, 0]])
+    net.head = nn.Linear(2, 2, bias=False)
+    net.head.weight.data = torch.tensor([[0.0, 1], [1, 0]])
+    points, labels = np.random.default_rng(0).random((10, 16, 3)), np.arange(10) % 2
+    points[..., 0] *= np.where(labels, 1, 0.4)[:, None]
+    points[..., 1] = np.arange(16) == 0
+    model, options = classifier(net), {"pruning": {"shares": 0.5}}
+    results = pcx.interpret(model, pcx.load_data(points, labels=labels), "pruning", options=options)
+    assert results["pruning"].metrics["accuracy.weight"] == 1
+
+
 def test_it_needs_labels_and_weights():
     with pytest.raises(pcx.PcxError, match="class labels"):
         pcx.interpret(classifier(Small()), clouds(), "pruning")

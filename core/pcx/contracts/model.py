@@ -46,7 +46,7 @@ class Model(nn.Module):
     default_data: str | None = None
     """The built-in data set that suits it, if that is not the usual one."""
     pooled_layers: Sequence[str] | None = None
-    """The layers whose maximum over points it takes. None stands for the last."""
+    """The layers whose maximum over points it takes. None if it does not say."""
     is_random: bool = False
     """Whether it gives other answers under another seed, even in evaluation mode."""
     gives_rows: bool = False

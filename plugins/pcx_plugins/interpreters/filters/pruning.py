@@ -74,9 +74,12 @@ class Pruning:
         if chosen := trace.batch.rows_of(self.objects).tolist():
             self.rows.add(predicted=trace.scores.argmax(1)[chosen])
             for layer in self.sizes:
-                statistics = filter_statistics(trace.layers[layer].rows)
+                statistics = filter_statistics(rows := trace.layers[layer].rows)
+                # A max pool passes on far more than a filter's mean over the points.
+                is_pooled = layer in (self.run.model.pooled_layers or ())
+                passed_on = rows.amax(1) if is_pooled else statistics.mean
                 self.rows.add(**{f"entropy.{layer}": statistics.entropy[chosen]})
-                self.rows.add(**{f"mean.{layer}": statistics.mean[chosen]})
+                self.rows.add(**{f"mean.{layer}": passed_on[chosen]})
 
     def result(self) -> pcx.Result:
         entropy = {name: torch.tensor(self.rows[f"entropy.{name}"]).mean(0) for name in self.sizes}
@@ -150,7 +153,7 @@ class Pruning:
                 for order, y in heights.items()
             )
 
-        method = "A removed filter gives its mean activation everywhere. Nothing is retrained."
+        method = "A removed filter gives the mean of what it passed on. Nothing is retrained."
         return (
             Chart(
                 title="Accuracy as all layers lose filters",

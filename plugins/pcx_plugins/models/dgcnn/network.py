@@ -50,6 +50,7 @@ class Dgcnn(pcx.Trainable):
         self.internal = self.external = None
         self.offers = {"features", "latent", "scores"}
         if options.branches != "external":
+            self.pooled_layers = list(self.layers)[-1:] if options.pooling == "max" else None
             sizes = (options.pooled_width, *options.internal_widths)
             self.internal = InternalBranch(sizes, classes, options.dropout, options.slope)
         if options.branches != "internal":
