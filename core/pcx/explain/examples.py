@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from pcx.contracts.interpreter import Positions, Run, Trace
 from pcx.run.accumulators import Rows
-from pcx.run.outcomes import judge
+from pcx.run.outcomes import JUDGED, judge
 
 Extract = Callable[[Trace, Positions], Mapping[str, Any]]
 """Takes columns from these rows of a trace."""
@@ -37,23 +37,15 @@ class ExampleRows(Rows):
     def _worst_so_far(self, trace: Trace) -> Positions:
         """The rows that are among the worst mistakes yet, which become rare as a run goes on."""
         selection, answer = self._run.selection, self._run.model.answer
-        if (
-            selection.is_named
-            or answer not in ("scores", "segmentation")
-            or answer not in trace.values
-        ):
+        is_judged = not selection.is_named and answer in JUDGED and answer in trace.values
+        found = judge(str(answer), trace[str(answer)], trace.batch) if is_judged else {}
+        if "correct" not in found:
             return np.empty(0, np.int64)
-        found = judge(answer, trace[answer], trace.batch)
-        wrong = np.flatnonzero(
-            (found["correct"] < 1).numpy(force=True) if "correct" in found else []
-        )
-        if len(wrong):
-            errors = found["error"].numpy(force=True)[wrong]
-            self._worst_errors = -np.sort(-np.r_[self._worst_errors, errors])[
-                : selection.count // 2
-            ]
-            wrong = wrong[errors >= self._worst_errors.min(initial=np.inf)]
-        return wrong
+        wrong = np.flatnonzero(found["correct"].numpy(force=True) < 1)
+        errors = found["error"].numpy(force=True)[wrong]
+        highest_first = np.sort(np.r_[self._worst_errors, errors])[::-1]
+        self._worst_errors = highest_first[: selection.count // 2]
+        return wrong.compress(errors >= self._worst_errors.min(initial=np.inf))
 
     def _keep(self, trace: Trace, rows: Positions) -> None:
         self.add(objects=trace.batch.indices[rows], **self._extract(trace, rows))

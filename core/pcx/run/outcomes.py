@@ -69,6 +69,13 @@ class Outcomes:
     known: Rows | None = None
     """Those of all the objects."""
 
+    @property
+    def has_truth(self) -> bool:
+        """Whether the data says what the model should answer."""
+        data = self.passes.data
+        truth = {"scores": data.labels, "segmentation": data.parts, "outputs": data.targets}
+        return truth.get(self.passes.model.answer or "") is not None
+
     def of_all(self) -> Rows:
         if not self.known or "error" not in self.known:
             self.known = self.measure(np.arange(len(self.passes.data)))

@@ -52,8 +52,8 @@ class ObjectSelection:
 
     @property
     def _can_be_wrong(self) -> bool:
-        truth = {"scores": self._data.labels, "segmentation": self._data.parts}
-        return truth.get(self._outcomes.passes.model.answer or "") is not None
+        """A regressor is only ever more or less off."""
+        return self._outcomes.has_truth and self._outcomes.passes.model.answer != "outputs"
 
     @cached_property
     def _worst_first(self) -> Positions:

@@ -40,12 +40,6 @@ class Gain:
         )
 
 
-def has_truth(outcomes: Outcomes) -> bool:
-    data = outcomes.passes.data
-    truth = {"scores": data.labels, "segmentation": data.parts, "outputs": data.targets}
-    return truth.get(outcomes.passes.model.answer or "") is not None
-
-
 def gain_from(change: Change, outcomes: Outcomes) -> Gain | None:
     """None if there is none to speak of. A few mistakes come first, so that is found cheaply."""
     objects = outcomes.passes.data.sample(SAMPLE)

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from pcx.base.torch_internals import BatchNorm
 from pcx.contracts.interpreter import Passes
-from pcx.run.feed_check.evidence import gain_from, has_truth, misfed
+from pcx.run.feed_check.evidence import gain_from, misfed
 from pcx.run.outcomes import Outcomes
 
 _OBJECTS = 4
@@ -68,7 +68,7 @@ def check_scale(outcomes: Outcomes) -> None:
 
 def _for_unit_sphere(outcomes: Outcomes, inputs: Tensor, given: NormFit | None) -> str | None:
     passes = outcomes.passes
-    if has_truth(outcomes):
+    if outcomes.has_truth:
         gain = gain_from(in_unit_sphere, outcomes)
         if gain and gain.is_clear:
             return gain.sentence("in the unit sphere")

@@ -11,7 +11,7 @@ from pcx.contracts.card import ModelCard, Up
 from pcx.contracts.dataset import Dataset
 from pcx.contracts.fields import UNNAMED, turned_inputs
 from pcx.data.axes import Turn
-from pcx.run.feed_check.evidence import gain_from, has_truth, misfed
+from pcx.run.feed_check.evidence import gain_from, misfed
 from pcx.run.outcomes import Change, Outcomes
 
 _OTHER: dict[Up, Up] = {"y": "z", "z": "y"}
@@ -29,7 +29,7 @@ def check_up_axis(outcomes: Outcomes, source: Dataset) -> None:
     is_half_known = bool(card.up) != bool(source.up) and not card.options.get("axes")
     for turn, remedy in _alternatives(card, source, outcomes.passes.data):
         change, finding = _turning(turn, card), None
-        if has_truth(outcomes):
+        if outcomes.has_truth:
             gain = gain_from(change, outcomes)
             if gain and (gain.is_clear or is_half_known):
                 finding = gain.is_clear, gain.sentence("after a quarter turn")
