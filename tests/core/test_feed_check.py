@@ -29,11 +29,14 @@ def net():
     torch.manual_seed(0)
     (batch, _), network = arrays("train", 300), PointNet(10, (3, 32, 64), (32, 32))
     optimizer = torch.optim.Adam(network.parameters(), 5e-3)
-    for _ in range(200):
+    # Training rounds differently on each processor. The falling rate makes it end alike on all.
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, steps := 400)
+    for _ in range(steps):
         rows = torch.randperm(300)[:32]
         optimizer.zero_grad()
         F.cross_entropy(network(batch.points[rows].mT), batch.labels[rows]).backward()
         optimizer.step()
+        schedule.step()
     return network.eval()
 
 
@@ -41,6 +44,15 @@ def net():
 def right():
     batch, names = arrays("test", 60)
     return batch.points.numpy(), batch.labels.numpy(), names
+
+
+@pytest.fixture(scope="module")
+def fed_rightly(net, right):
+    """The accuracy by a plain pass, give or take one object that rounding may tip."""
+    points, labels, _ = right
+    with torch.no_grad():
+        hits = net(torch.from_numpy(points).mT).argmax(1).numpy() == labels
+    return pytest.approx(hits.mean(), abs=1.5 / len(hits))
 
 
 def lying(points):
@@ -57,12 +69,13 @@ def accuracy(model, points, labels, up=None, **more):
 @pytest.mark.parametrize(
     ("model_up", "data_up", "flag"), [("y", None, "--up z"), (None, "z", "wrap.up=y|--model-up")]
 )
-def test_the_wrong_up_axis(net, right, model_up, data_up, flag, labelled):
+def test_the_wrong_up_axis(net, right, fed_rightly, model_up, data_up, flag, labelled):
     points, labels, names = right
     data = pcx.load_data(lying(points), labels=labels if labelled else None, up=data_up)
     with pytest.raises(pcx.PcxError, match=flag):
         pcx.interpret(pcx.wrap(net, classes=names, up=model_up), data, "feature-norm")
-    assert accuracy(pcx.wrap(net, classes=names, up="y"), lying(points), labels, "z") > 0.8
+    mended = pcx.wrap(net, classes=names, up="y")
+    assert accuracy(mended, lying(points), labels, "z") == fed_rightly
 
 
 def test_own_checkpoints_are_checked_too(demo, shapes, cli):
@@ -93,13 +106,13 @@ def test_a_few_unlabelled_objects_need_their_axis_if_it_matters(demo, shapes):
 
 @pytest.mark.parametrize("labelled", [False, True])
 @pytest.mark.parametrize("change", [lambda p: 1000 * p, lambda p: p / 3, lambda p: p + 2])
-def test_other_units_or_another_place(net, right, change, labelled):
+def test_other_units_or_another_place(net, right, fed_rightly, change, labelled):
     points, labels, names = right
     data = pcx.load_data(change(points), labels=labels if labelled else None, up="y")
     with pytest.raises(pcx.PcxError, match=r"wrap.normalization=unit_sphere"):
         pcx.interpret(pcx.wrap(net, classes=names, up="y"), data, "feature-norm")
     mended = pcx.wrap(net, classes=names, up="y", normalization="unit_sphere")
-    assert accuracy(mended, change(points), labels, "y") > 0.8
+    assert accuracy(mended, change(points), labels, "y") == fed_rightly
 
 
 @pytest.mark.parametrize("labelled", [False, True])
