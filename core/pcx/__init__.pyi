@@ -11,6 +11,8 @@ from .base.files import check_writable as check_writable
 from .base.progress import Progress as Progress
 from .base.progress import silent as silent
 from .base.seeding import seeded as seeded
+from .contracts.blocks import Block as Block
+from .contracts.blocks import Blocks as Blocks
 from .contracts.card import ModelCard as ModelCard
 from .contracts.card import Task as Task
 from .contracts.card import Up as Up
@@ -39,13 +41,15 @@ from .contracts.reader import ReadRequest as ReadRequest
 from .contracts.recipe import Recipe as Recipe
 from .contracts.result import PointMap as PointMap
 from .contracts.result import Result as Result
+from .contracts.scenes import Scene as Scene
+from .contracts.scenes import Scenes as Scenes
 from .contracts.signals import Signals as Signals
 from .contracts.source import DataRequest as DataRequest
 from .data.arrays import channel_axis as channel_axis
 from .data.arrays import channels_last as channels_last
-from .data.carry_back import Carried as Carried
-from .data.carry_back import carry_back as carry_back
-from .data.classes import in_natural_order as in_natural_order
+from .data.class_names import in_natural_order as in_natural_order
+from .data.export.carry_back import Carried as Carried
+from .data.export.carry_back import carry_back as carry_back
 from .data.file_clouds import FileClouds as FileClouds
 from .data.loading import load_data as load_data
 from .data.reading import Readers as Readers

@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 from pcx.base.errors import PcxError
 
@@ -14,12 +15,19 @@ StrPath = str | os.PathLike[str]
 
 def write_atomically(path: Path, content: bytes) -> None:
     """Afterwards `path` holds either what it held before, or all of `content`."""
+    with drafted(path) as file:
+        file.write(content)
+
+
+@contextmanager
+def drafted(path: Path) -> Iterator[BinaryIO]:
+    """A new file, which takes the place of `path` only if the block ends well."""
     draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.part")
     with _writing_to(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            with draft.open("xb") as file:
-                file.write(content)
+            with draft.open("x+b") as file:
+                yield file
                 file.flush()
                 os.fsync(file.fileno())
             draft.replace(path)

@@ -2,9 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 
 import torch
 from torch import Tensor, nn
+
+plain_gradients = ContextVar("plain_gradients", default=False)
+"""Whether differentiable work must use torch's own operators, so that it can be watched."""
 
 
 @contextmanager

@@ -1,12 +1,13 @@
 """`pcx run`."""
 
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import click
 
-from pcx.base.errors import PcxError
+from pcx.base.errors import PcxError, PluginError
 from pcx.commands.flags import (
     data_flags,
     dataset_name,
@@ -14,6 +15,7 @@ from pcx.commands.flags import (
     only,
     part_names,
     settings_flags,
+    truth_flags,
 )
 from pcx.commands.output import Output, output_flags
 from pcx.commands.process import set_up_process
@@ -29,6 +31,11 @@ WRAP = "wrap"
     "--model", help="A model plugin, or your own as MODULE:FACTORY.  [default: the checkpoint's]"
 )
 @click.option("--interpreter", "interpreters", multiple=True, required=True, help="Repeatable.")
+@click.option(
+    "--task",
+    type=click.Choice(["classification", "segmentation", "regression", "autoencoder", "embedding"]),
+    help="What your own network does, or which demonstration model to use.",
+)
 @click.option("--kernel", help="A name or FILE.py:NAME.  [default: the checkpoint's]")
 @click.option("--weights", help="A checkpoint.  [default: the demonstration model]")
 @click.option(
@@ -46,9 +53,7 @@ WRAP = "wrap"
     "--split",
     help="[default: test; of data without splits, all that the model was not trained on]",
 )
-@click.option(
-    "--targets", metavar="FILE.csv[:COLUMN]", help="The numbers to predict, matched by id."
-)
+@truth_flags
 @click.option(
     "--objects",
     metavar="ID,ID|mistakes|worst:N",
@@ -64,6 +69,13 @@ WRAP = "wrap"
     "class:NAME, sphere:X,Y,Z,R or mistakes.",
 )
 @click.option(
+    "--block-overlap",
+    type=int,
+    default=1,
+    help="For a model that takes blocks of scenes: 2 starts a block every half side, which takes "
+    "four times as long and is a little more accurate.",
+)
+@click.option(
     "--allow-unusual-input", is_flag=True, help="Go on even if the model seems to be fed wrongly."
 )
 @click.option("--ignore-labels", is_flag=True, help="Treat the data as unlabelled.")
@@ -74,13 +86,19 @@ def run_command(**flags: Any) -> None:
     """Interpret a model on a data set."""
     import pcx
     from pcx.commands.display import progress_bars, show_summary
-    from pcx.models.loading import find_model
+    from pcx.models.loading import find_model, for_task, stored_task
     from pcx.run.runner import check_request
 
     distributed = set_up_process()
     registry, interpreters, own = Registry(), flags["interpreters"], is_own(flags["model"])
     part = None if own else find_model(flags["model"], flags["weights"], registry)
-    source = flags["data"] or built_in_data(part, registry)
+    task = flags["task"]
+    if part and not flags["weights"]:
+        task = task or _demonstration_task(
+            part, registry.find_all("interpreter", interpreters), flags
+        )
+    served = part and for_task(part, task or stored_task(part, flags["weights"]))
+    source = flags["data"] or built_in_data(served, registry)
     model_name, data_name = part.name if part else WRAP, dataset_name(source, registry)
     names = part_names(registry, "interpreter", interpreters)
     renderers = part_names(registry, "renderer", flags["renderers"])
@@ -96,6 +114,7 @@ def run_command(**flags: Any) -> None:
         model = pcx.load_model(
             part or flags["model"],
             weights=flags["weights"],
+            task=task,
             kernel=flags["kernel"],
             classes=flags["classes"] and _class_names(flags["classes"]),
             up=flags["model_up"],
@@ -109,6 +128,8 @@ def run_command(**flags: Any) -> None:
             source,
             flags["split"],
             targets=flags["targets"],
+            label_field=flags["label_field"],
+            label_map=flags["label_map"],
             unseen_by=model.card,
             limit=flags["limit"],
             points=flags["points"] or model.card.points,
@@ -126,6 +147,7 @@ def run_command(**flags: Any) -> None:
                 class_names=None,
                 parts=None,
                 part_names=None,
+                targets=None,
                 notes=(*data.notes, note),
             )
             flags["allow_unusual_input"] = True
@@ -139,6 +161,7 @@ def run_command(**flags: Any) -> None:
             allow_unusual_input=flags["allow_unusual_input"],
             options=options,
             points=flags["points"],
+            block_overlap=flags["block_overlap"],
             examples=flags["examples"],
             seed=flags["seed"],
             registry=registry,
@@ -158,10 +181,22 @@ def built_in_data(model: Part | None, registry: Registry) -> Part:
     return registry.find("dataset", name) if name else registry.default("dataset")
 
 
+def _demonstration_task(model: Part, interpreters: list[Part], flags: dict[str, Any]) -> Any:
+    """The task of the model's variant that is asked about, if it is not the usual one."""
+    from pcx.contracts.interpreter import SuitsTask
+
+    asked = ["segmentation"] * bool(flags["region"]) + ["regression"] * bool(flags["targets"])
+    for part in interpreters:
+        with suppress(PluginError):  # A broken one is dealt with in the run.
+            asked += [own.task] if isinstance(own := part.load(), SuitsTask) else []
+    return next((task for task in asked if task in model.load().variants), None)
+
+
 def _unlabelled(data: Any, model: Any) -> Any:
     """A segmenter's labels are the parts."""
-    is_segmenter = model.card.task == "segmentation"
-    return replace(data, labels=None, parts=None if is_segmenter else data.parts)
+    if model.card.task != "segmentation":
+        return replace(data, labels=None)
+    return replace(data, parts=None, point_labels=replace(data.point_labels, field=None))
 
 
 def _class_names(path: Path) -> list[str]:

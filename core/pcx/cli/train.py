@@ -15,6 +15,8 @@ from pcx.commands.flags import (
     inputs_flag,
     listed,
     settings_flags,
+    task_flag,
+    truth_flags,
 )
 from pcx.commands.process import leads, set_up_process
 from pcx.plugins.registry import Registry
@@ -25,8 +27,10 @@ from pcx.plugins.registry import Registry
 @click.option("--kernel", help="A name, or FILE.py:NAME.  [default: the model's own]")
 @click.option("--preset", default="quick", help="The network's size and recipe: quick, paper, ...")
 @click.option("--epochs", type=click.IntRange(min=1), help="[default: the preset's]")
+@task_flag
 @inputs_flag
 @data_flags
+@truth_flags
 @click.option("--out", type=Path, help="The checkpoint.  [default: MODEL-KERNEL.safetensors]")
 @settings_flags
 def train_command(
@@ -39,16 +43,18 @@ def train_command(
     """Train a model. If it is interrupted, the same command resumes."""
     import pcx
     from pcx.commands.display import progress_bars
+    from pcx.models.loading import for_task
 
     flags["distributed"] = set_up_process()
     registry = Registry()
     part = registry.find("model", model) if model else registry.default("model")
-    architecture, source = part.load(), data or built_in_data(part, registry)
+    task: Any = flags["task"] or ("regression" if flags["targets"] else None)
+    architecture, source = part.load(), data or built_in_data(for_task(part, task), registry)
     model, flags["inputs"] = model or part.name, listed(flags["inputs"])
     settings = gather_settings(assignments, [model, "train", dataset_name(source, registry)])
     kernel = flags["kernel"] or architecture.default_kernel
     name = f"{model}-{registry.find('kernel', kernel).name}" if kernel else model
-    out = out or Path(f"{name}.safetensors")
+    out = out or Path(f"{name}{f'-{task}' * (task in architecture.variants)}.safetensors")
     with progress_bars() as progress:
         network = pcx.train(
             model,
@@ -72,8 +78,8 @@ def train_command(
     words = ["pcx", "run", "--model", model, "--weights", str(out)]
     if data:
         words += ["--data", data]
-    if flags["up"]:
-        words += ["--up", flags["up"]]
+    for flag in ("up", "targets", "label_field", "label_map"):
+        words += [f"--{flag.replace('_', '-')}", flags[flag]] if flags[flag] else []
     if kernel and ":" in kernel:  # A checkpoint never makes pcx import a file.
         words += ["--kernel", kernel]
     click.echo(f"Wrote {out}. Next: {shlex.join(words)} --interpreter ...")

@@ -9,6 +9,8 @@ from .flags import listed as listed
 from .flags import only as only
 from .flags import part_names as part_names
 from .flags import settings_flags as settings_flags
+from .flags import task_flag as task_flag
+from .flags import truth_flags as truth_flags
 from .output import Output as Output
 from .output import output_flags as output_flags
 from .process import leads as leads

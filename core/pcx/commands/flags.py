@@ -90,6 +90,32 @@ def data_flags(command: Command) -> Command:
     )(command)
 
 
+def truth_flags(command: Command) -> Command:
+    """What the data should be answered with, where its files do not say."""
+    return stack(
+        click.option(
+            "--targets", metavar="FILE.csv[:COLUMN]", help="The numbers to predict, matched by id."
+        ),
+        click.option(
+            "--label-field",
+            metavar="NAME",
+            help="The field that holds each point's label.  [default: label, or the like]",
+        ),
+        click.option(
+            "--label-map",
+            metavar="LABEL=CLASS,...",
+            help="The model's class for each of the points' labels, such as 2=ground,1=ignore, or "
+            "a file of such entries. *=ignore ignores all labels that have no class.",
+        ),
+    )(command)
+
+
+def task_flag(command: Command) -> Command:
+    tasks = click.Choice(["classification", "segmentation", "regression"])
+    text = "What the network is to learn.  [default: classification, or regression with --targets]"
+    return click.option("--task", type=tasks, help=text)(command)
+
+
 def inputs_flag(command: Command) -> Command:
     text = "What the network takes, such as xyz,color,normal.  [default: xyz]"
     return click.option("--inputs", metavar="FIELD,...", help=text)(command)

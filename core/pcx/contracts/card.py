@@ -7,6 +7,7 @@ import pydantic
 
 from pcx.base.errors import PcxError
 from pcx.base.paths import public_name
+from pcx.contracts.blocks import Blocks
 from pcx.contracts.fields import UNNAMED, XYZ, Field, columns_of
 from pcx.contracts.normalization import Normalization
 
@@ -37,6 +38,8 @@ class ModelCard(pydantic.BaseModel):
     """What the data must supply after x, y and z, in order."""
     up: Up | None = None
     normalization: Normalization = Normalization()
+    blocks: Blocks | None = None
+    """How scenes are cut for it, if it was trained on blocks."""
     training: dict[str, Any] = {}
     """The recipe, the seed, the data's hash and the figures of the run that made the weights."""
     weights: str | None = None

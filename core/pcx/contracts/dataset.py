@@ -1,5 +1,6 @@
 """A data set is a sequence of clouds with ids, and perhaps labels, parts, targets and fields."""
 
+import dataclasses
 import hashlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -12,7 +13,7 @@ from torch import Tensor
 
 from pcx.base.devices import clouds_per_pass
 from pcx.base.errors import PcxError
-from pcx.contracts.card import Up
+from pcx.contracts.card import Task, Up
 
 Array = NDArray[Any]
 
@@ -86,6 +87,18 @@ class Fields(Mapping[str, PerObject]):
         return len(self.at(0))
 
 
+@dataclass(frozen=True)
+class PointLabels:
+    """Where the labels of the points are, and what they stand for."""
+
+    field: str | None = "label"
+    """The field that holds them, if the data has no `parts`. None to use none."""
+    mapping: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    """The class or `ignore` for a label's number or name. `*` is any label without a class."""
+    standard_names: Mapping[int, str | None] = dataclasses.field(default_factory=dict)
+    """Those that the files' format gives to the numbers."""
+
+
 def refusal(problems: Sequence[str], most: int = 200) -> PcxError:
     """One error for all the objects that cannot be used."""
     if len(problems) == 1:
@@ -105,7 +118,7 @@ class Batch:
     labels: Tensor | None = None
     """(B,) positions in `class_names`."""
     parts: Tensor | None = None
-    """(B, N) positions in `part_names`."""
+    """(B, N) positions in `part_names`, and −1 for a point that is ignored."""
     targets: Tensor | None = None
     """(B, K) numbers to predict, NaN where an object has none."""
     fields: Mapping[str, Tensor] = field(default_factory=dict)
@@ -115,6 +128,10 @@ class Batch:
     def inputs(self) -> Tensor:
         """What the model takes: the points, then the fields."""
         return torch.cat([self.points, *self.fields.values()], 2) if self.fields else self.points
+
+    def truth(self, task: Task | None) -> Tensor | None:
+        """What a model with that task should answer."""
+        return {"segmentation": self.parts, "regression": self.targets}.get(task or "", self.labels)
 
     def rows_of(self, objects: ArrayLike) -> NDArray[np.int64]:
         """The rows that hold any of the objects at these positions of the data set."""
@@ -134,6 +151,7 @@ class Dataset:
     parts: PerObject | None = field(default=None, repr=False)
     """An (n,) array of integers for each object."""
     part_names: tuple[str, ...] | None = None
+    point_labels: PointLabels = field(default=PointLabels(), repr=False)
     targets: NDArray[np.float64] | None = field(default=None, repr=False)
     """(objects, K) numbers for a regressor to predict, NaN where an object has none."""
     target_names: tuple[str, ...] | None = None

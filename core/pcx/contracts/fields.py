@@ -20,6 +20,10 @@ XYZ = "xyz"
 """What the coordinates are called among a model's inputs."""
 UNNAMED = "extra"
 """The field of the channels after x, y and z that have no names, as in an (N, 6) array."""
+SCENE_XYZ = "scene_xyz"
+"""Derived for a block: a point's place in its scene, from 0 to 1 along each axis."""
+HEIGHT = "height"
+"""Derived for a block: a point's height above the block's lowest."""
 
 _USUAL_KINDS: dict[str, FieldKind] = {"normal": "direction", "color": "color", "label": "label"}
 _SPELLINGS = {"normals": "normal", "colors": "color", "colour": "color", "rgb": "color"}
@@ -53,7 +57,7 @@ class Field(pydantic.BaseModel):
                         raise ValueError
                 else:
                     channels = int(detail)
-            is_triple = kind in ("direction", "color")
+            is_triple = kind in ("direction", "color") or name == SCENE_XYZ
             if not name or (is_triple and channels not in (None, 3)):
                 raise ValueError
             bounds = bounds or ((0, 1) if kind == "color" else None)

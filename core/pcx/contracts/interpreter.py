@@ -13,10 +13,12 @@ from torch import Tensor
 from pcx.base.devices import device_of
 from pcx.base.errors import PcxError
 from pcx.base.progress import Progress
+from pcx.contracts.card import Task
 from pcx.contracts.dataset import Batch, Dataset
 from pcx.contracts.model import Model
 from pcx.contracts.needs import DATA_NEEDS, read_signals, require_signals
 from pcx.contracts.result import Result
+from pcx.contracts.scenes import Scenes
 from pcx.contracts.signals import Signals
 
 Positions = NDArray[np.int64]
@@ -95,6 +97,9 @@ class Selection(Protocol):
     def choose(self, count: int) -> Positions:
         """That many objects, in order: up to half of them mistakes, the rest across the classes."""
 
+    def choose_among(self, usable: NDArray[np.bool_], count: int | None) -> Positions:
+        """The same for `count` or all, but with usable objects in place of the others."""
+
     def describe(self, objects: Positions) -> str:
         """Those objects in words, such as "all 12 objects"."""
 
@@ -106,6 +111,8 @@ class Run(Passes):
     selection: Selection
     source: Dataset
     """The same objects and points as `data`, in their own coordinates."""
+    scenes: Scenes | None = None
+    """If the data was cut into blocks, which then are the objects: the scenes that they make up."""
     target: str | None = None
     """What the user wants explained, unless an explanation's own option says otherwise."""
     region: Any = None
@@ -150,6 +157,12 @@ class Merges(Protocol):
 class RunsLast(Protocol):
     last: bool
     """Whether `result` waits for the other interpreters' results."""
+
+
+@runtime_checkable
+class SuitsTask(Protocol):
+    task: Task
+    """With which demonstration model `pcx run` shows it, if no model is named."""
 
 
 @runtime_checkable

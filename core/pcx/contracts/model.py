@@ -11,7 +11,8 @@ from torch import Tensor, nn
 
 from pcx.base.errors import PcxError
 from pcx.base.precision import plain_float32, plain_weights
-from pcx.contracts.card import ModelCard
+from pcx.contracts.blocks import BlockInputs
+from pcx.contracts.card import ModelCard, Task
 from pcx.contracts.dataset import Dataset
 from pcx.contracts.kernel import Kernel
 from pcx.contracts.normalization import Normalization
@@ -53,6 +54,8 @@ class Model(nn.Module):
     """Whether `signals` takes the need `layers`. Any model may put a `Layer` among `features`."""
     keeps_float64: bool = False
     """Whether it casts its input to float64 weights. Otherwise it is interpreted in float32."""
+    block_inputs: BlockInputs | None = None
+    """Makes its inputs from a block, in place of the card's rules for the origin and the fields."""
     remedies: Mapping[str, str] = {}
     """For a signal that is not offered: how to get a model that offers it."""
 
@@ -122,6 +125,8 @@ class Trainable(Model):
     default_kernel: ClassVar[str | None] = None
     """None if it takes no kernel."""
     classifies: ClassVar[bool] = True
+    variants: ClassVar[Mapping[Task, type["Trainable"]]] = {}
+    """The classes that stand in for it when it is trained for `segmentation` or `regression`."""
     takes_fields: ClassVar[bool] = False
     """Whether it sizes its input by `card.fields`."""
     adjustable: ClassVar[Set[str]] = frozenset()
@@ -133,7 +138,11 @@ class Trainable(Model):
         self.card = card.replace(task=card.task or task)
 
     def loss(self, points: Tensor, labels: Tensor | None) -> Tensor:
-        """The number to minimise on one batch."""
+        """The number to minimise on one batch.
+
+        A segmenter's labels are (B, N), with −1 for points that are ignored. A regressor's are the
+        (B, K) targets, with NaN where one is missing.
+        """
         raise NotImplementedError
 
     @contextmanager
@@ -142,10 +151,11 @@ class Trainable(Model):
         yield points[:, :kept]
 
     def evaluate(self, points: Tensor, labels: Tensor | None) -> Mapping[str, Tensor]:
-        """Figures for each object, whose means are reported after training."""
-        if labels is None or "scores" not in self.offers:
+        """Figures for each object, whose means are reported after training. NaN is left out."""
+        if labels is None or self.answer not in ("scores", "segmentation"):
             return {"loss": self.loss(points, labels).expand(len(points))}
-        return {"accuracy": self.signals(points, {"scores"})["scores"].argmax(1) == labels}
+        hits = self.signals(points, {self.answer})[self.answer].argmax(-1) == labels
+        return {"accuracy": hits if hits.ndim == 1 else hits.sum(1) / (labels >= 0).sum(1)}
 
     def initialize(self, data: Dataset) -> None:
         """Set starting weights that depend on the prepared training data."""

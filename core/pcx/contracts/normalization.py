@@ -16,6 +16,9 @@ _SMALLEST_TYPICAL = 0.05
 _REFUSED_OVERHANG = 0.5
 _DOUBTED_OVERHANG = 0.05
 
+_REFUSED_FACTOR = 2
+"""By which a cloud may be smaller or larger than all those that set a shared scale."""
+
 
 class Extent(pydantic.BaseModel):
     """Where the training data lay, in its own coordinates."""
@@ -57,6 +60,9 @@ class Extent(pydantic.BaseModel):
 class Normalization(pydantic.BaseModel):
     """`unit_sphere` centres each cloud on its mean and puts its farthest point at distance 1.
 
+    `shared_scale` centres each cloud's bounding box, and divides all clouds by one `scale`, the
+    typical radius in the training data. It keeps sizes, so it refuses a cloud in other units.
+
     `box` is one map for all clouds, which puts the training data into [0.1, 0.9]³ (Rios et al.).
     It keeps each cloud's size and position, so it refuses one that is in other units.
     """
@@ -65,14 +71,26 @@ class Normalization(pydantic.BaseModel):
 
     BOX: ClassVar[tuple[float, float]] = (0.1, 0.9)
 
-    kind: Literal["none", "unit_sphere", "box"] = "none"
+    kind: Literal["none", "unit_sphere", "shared_scale", "box"] = "none"
+    scale: pydantic.PositiveFloat | None = None
+    radii: tuple[float, float] | None = None
+    """With a `scale`: those of the smallest and of the largest training cloud."""
     extent: Extent | None = None
 
     @pydantic.model_validator(mode="after")
     def _check(self) -> Self:
         if (self.kind == "box") != (self.extent is not None and self.extent.side > 0):
             raise ValueError("a box needs an extent, and no other kind takes one")
+        if (self.kind == "shared_scale") != (self.scale is not None and self.radii is not None):
+            raise ValueError("shared_scale needs a scale and radii, and no other kind takes them")
         return self
+
+    @classmethod
+    def shared_by(cls, clouds: Iterable[Any]) -> "Normalization":
+        """The `shared_scale` for these training clouds."""
+        radii = [_radius(_boxed(np.asarray(cloud, np.float64))) for cloud in clouds]
+        scale = float(np.median(radii))
+        return cls(kind="shared_scale", scale=scale, radii=(min(radii), max(radii)))
 
     @classmethod
     def box_around(cls, clouds: Iterable[tuple[str, Any]]) -> "Normalization":
@@ -109,8 +127,18 @@ class Normalization(pydantic.BaseModel):
                 )
             low, high = self.BOX
             return low + (high - low) * self.extent.to_unit_cube(points)
-        centered: Points = points - points.mean(0)
-        return centered / float(np.sqrt(np.einsum("ij,ij->i", centered, centered).max()))
+        if self.scale and self.radii:
+            (least, most), radius = self.radii, _radius(centered := _boxed(points))
+            if not (allow_unusual or least / _REFUSED_FACTOR < radius < most * _REFUSED_FACTOR):
+                raise PcxError(
+                    f"A cloud has a radius of {radius:.4g}, and the model's training clouds had "
+                    f"{least:.4g} to {most:.4g}. This model learns sizes: give the data the units "
+                    "of its training data. To study such input on purpose, give "
+                    "--allow-unusual-input."
+                )
+            return centered / self.scale
+        centered = points - points.mean(0)
+        return centered / (_radius(centered) or 1)
 
     def doubts(self, clouds: Iterable[Points]) -> list[str]:
         """A note if one of these clouds is unlike the training data, short of being refused."""
@@ -119,6 +147,16 @@ class Normalization(pydantic.BaseModel):
                 if misfit := self.extent.misfit(cloud, _DOUBTED_OVERHANG, shrinkage=0.8):
                     return [f"A cloud {misfit}. Check the data's units, origin and up axis."]
         return []
+
+
+def _boxed(points: Points) -> Points:
+    """About the centre of their bounding box."""
+    lower, upper = _corners(points)
+    return np.asarray(points - (lower + upper) / 2)
+
+
+def _radius(centered: Points) -> float:
+    return float(np.sqrt(np.einsum("ij,ij->i", centered, centered).max()))
 
 
 def _corners(points: Points) -> tuple[Points, Points]:

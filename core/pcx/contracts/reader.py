@@ -6,7 +6,7 @@ It raises `PcxError` with the cause, and leaves naming the file to pcx.
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,6 +32,8 @@ class Cloud:
     """How many equally large clouds `points` holds, one after the other."""
     notes: tuple[str, ...] = ()
     """What the reader assumed."""
+    label_names: Mapping[int, str | None] = field(default_factory=dict)
+    """What the format's standard calls the numbers in `label`. None stands for no label."""
 
 
 @dataclass(frozen=True)
@@ -42,3 +44,11 @@ class ReadRequest:
 
 
 Reader = Callable[[Path, ReadRequest], Cloud]
+
+
+@runtime_checkable
+class ReadsCompanions(Protocol):
+    """A reader that also reads files beside the one it is given, such as that of its labels."""
+
+    def companions(self, path: Path) -> Sequence[Path]:
+        """Those that exist. They are no objects themselves, and the cache notices their changes."""

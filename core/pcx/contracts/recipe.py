@@ -18,6 +18,8 @@ class Recipe(Options):
     """Clouds in a step."""
     points: PositiveInt = 1024
     """Points in a cloud; fewer if the data has fewer."""
+    block_size: PositiveFloat | None = None
+    """For a segmenter of scenes: the side of the blocks that they are cut into."""
     point_shares: tuple[Annotated[float, Field(gt=0, le=1)], ...] = Field(
         default=(1.0,), min_length=1
     )
@@ -40,6 +42,9 @@ class Recipe(Options):
     """Each cloud is turned about its up axis at random, by up to this many degrees either way."""
     jitter: NonNegativeFloat = 0.0
     """The standard deviation of the Gaussian noise that is added to each coordinate."""
+    mirror: bool = False
+    """Clouds are mirrored at random along each axis along which the training clouds are
+    symmetric. It is not done if the model takes fields."""
     balance: float = Field(default=0.0, ge=0, le=1)
     """An object is drawn in proportion to its class's size to minus this. 1 evens the classes."""
     target_loss: PositiveFloat | None = None

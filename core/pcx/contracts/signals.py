@@ -22,6 +22,7 @@ SIGNALS = {
 OFFERS = SIGNALS | {"decoder": "a decoder"}
 ANSWERS = ("segmentation", "point_outputs", "scores", "outputs", "reconstruction", "latent")
 """The first of these that a model offers is its answer, which explanations are about."""
+PER_POINT_ANSWERS = ANSWERS[:2]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -79,6 +79,9 @@ class FileClouds:
     def facts(self, index: int) -> Facts:
         return self._entry(index)[1]
 
+    def path(self, index: int) -> Path:
+        return self._files(index)[0]
+
     def whole(self, index: int, *, fields: bool) -> Cloud:
         """All of one file."""
         path, *beside = self._files(index)
@@ -122,7 +125,8 @@ class FileClouds:
 
     def _files(self, index: int) -> list[Path]:
         files = [self.paths[index], *([self._label_files[index]] if self._label_files else [])]
-        return [file if file.is_absolute() else self._folder / file for file in files]
+        files = [file if file.is_absolute() else self._folder / file for file in files]
+        return [*files, *self._readers.companions(files[0])]
 
     def _entry(self, index: int) -> Entry:
         if (latest := self._latest) is None or latest[0] != index:

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
@@ -18,7 +18,8 @@ from pcx.contracts.dataset import TEST_SHARE, Dataset
 from pcx.contracts.source import DataRequest, DataSource, FallbackLayout, Layout
 from pcx.data.file_clouds import FileClouds
 from pcx.data.memory import from_memory
-from pcx.data.origin import Origin, remembered, sampled_clouds
+from pcx.data.origin import Origin, SampledColumn, remembered, sampled_clouds
+from pcx.data.point_labels import parse_label_map
 from pcx.data.reading import Readers
 from pcx.data.sampling import at_count, check_count
 from pcx.data.seen import without_seen
@@ -32,10 +33,13 @@ def load_data(
     source: Any = None,
     split: str | None = None,
     *,
+    ids: Sequence[str] | None = None,
     labels: Any = None,
     class_names: Any = None,
     parts: Any = None,
     part_names: Any = None,
+    label_field: str | None = None,
+    label_map: Mapping[Any, Any] | StrPath | None = None,
     targets: Any = None,
     fields: Mapping[str, Any] | None = None,
     limit: int | None = None,
@@ -53,10 +57,14 @@ def load_data(
         source: A path, a built-in data set's name, an array, a list of clouds or of files, or a
             torch data set. By default the built-in shapes.
         split: By default the test split, or everything if the data has no splits.
+        ids: For clouds in memory, each one's name. By default its number.
         labels: For clouds in memory, each one's class, as a number or a name.
         class_names: The names that numeric labels stand for.
         parts: For clouds in memory, a label for each point.
         part_names: The names that the parts stand for.
+        label_field: The field that holds each point's label, if that is not the usual one.
+        label_map: The model's class for each of the points' labels, by number or name, such as
+            `{2: "ground", 1: "ignore"}`. It may also be text, `2=ground,1=ignore`, or a file of it.
         targets: Numbers for a regressor to predict: one or a row for each object, a dict of such
             columns by name, or `FILE.csv[:COLUMN]`, whose rows are matched by id.
         fields: For clouds in memory, values for each point by name, such as `{"color": rgb}`.
@@ -75,17 +83,17 @@ def load_data(
         source = (registry or Registry()).default("dataset")
     is_stored = isinstance(source, str | os.PathLike | Part) or _is_file_list(source)
     given = (labels, class_names, parts, part_names, fields)
-    if any(column is not None for column in given):
+    if any(column is not None for column in (ids, *given)):
         if is_stored or isinstance(source, Dataset):
             raise PcxError(
-                "`labels`, `parts` and `fields` are for arrays and lists of clouds. Files get "
-                "class folders, and hold their own fields."
+                "`ids`, `labels`, `parts` and `fields` are for arrays and lists of clouds. Files "
+                "get class folders, and hold their own fields."
             )
         source = from_memory(source, *given)
+        source = source if ids is None else replace(source, ids=list(map(str, ids)))
     request = DataRequest(None, points, seed, progress, registry)
     opened = open_data(source, request, options)
-    data = with_up(opened.load(split), up)
-    data = data if targets is None else with_targets(data, targets)
+    data = Annotations(up, targets, label_field, label_map).added_to(opened.load(split))
     if unseen_by and is_stored and not (split or opened.splits):
         data = without_seen(data, unseen_by, points, seed, progress)
     data = limited(data, limit, seed)
@@ -238,7 +246,27 @@ def _holds_any(path: Path, suffixes: frozenset[str]) -> bool:
     return bool(own) and any(file.suffix.lower() in own for file in [path, *path.rglob("*")])
 
 
-def with_up(data: Dataset, up: Up | None) -> Dataset:
+@dataclass(frozen=True)
+class Annotations:
+    """What the user says about data, besides what its files do."""
+
+    up: Up | None = None
+    targets: Any = None
+    label_field: str | None = None
+    label_map: Any = None
+
+    def added_to(self, data: Dataset) -> Dataset:
+        if self.label_field:
+            labels = replace(data.point_labels, field=self.label_field)
+            data = replace(data, point_labels=labels, parts=None, part_names=None)
+        if self.label_map is not None:
+            labels = replace(data.point_labels, mapping=parse_label_map(self.label_map))
+            data = replace(data, point_labels=labels)
+        data = _with_up(data, self.up)
+        return data if self.targets is None else with_targets(data, self.targets)
+
+
+def _with_up(data: Dataset, up: Up | None) -> Dataset:
     if up is not None and up not in get_args(Up):
         raise unknown("up axis", up, get_args(Up))
     if up and data.up and up != data.up:
@@ -253,4 +281,6 @@ def limited(data: Dataset, limit: int | None, seed: int) -> Dataset:
     if limit is None or limit >= len(data):
         return data
     note = f"A seeded sample of {limit} of the {len(data)} objects is used."
+    if not isinstance(data.clouds, SampledColumn):  # A block must still find the rest of its scene.
+        data = remembered(Origin(data, seed))
     return replace(data.take(data.sample(limit, seed)), notes=(*data.notes, note))

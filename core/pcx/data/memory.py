@@ -1,7 +1,6 @@
 """Data sets from what a program holds: arrays, lists of clouds, and torch data sets."""
 
-import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -9,11 +8,10 @@ import numpy as np
 from pcx.base.errors import PcxError
 from pcx.contracts.dataset import Array, Computed, Dataset, Fields, PerObject
 from pcx.contracts.fields import UNNAMED
-from pcx.data.classes import in_natural_order
+from pcx.data.class_names import in_natural_order
 from pcx.data.field_names import standard_fields
 from pcx.data.items import Items, as_array, as_points
-
-_MOST_BYTES_HELD = 1 << 27
+from pcx.data.spool import spooled
 
 
 def from_memory(
@@ -34,7 +32,8 @@ def from_memory(
     else:
         is_list = isinstance(source, list | tuple)
         items = Items(source, name := "the list" if is_list else type(source).__name__)
-        clouds = list(items) if is_list else _spooled(items)
+        # A data set that augments gives another cloud at every reading, so it is copied.
+        clouds = list(items) if is_list else spooled(items)
         if any(isinstance(label, float) and not label.is_integer() for label in items.labels):
             targets = np.array(items.labels, np.float64)[:, None]
         elif labels is None:
@@ -88,29 +87,6 @@ def _channels(clouds: Any, chosen: slice) -> Any:
     if isinstance(clouds, np.ndarray):
         return clouds[..., chosen]
     return Computed(len(clouds), lambda index: clouds[index][:, chosen])
-
-
-def _spooled(clouds: Iterable[Array]) -> PerObject:
-    """A copy, on disk if large. A data set that augments gives another cloud at every reading."""
-    places = []
-    with tempfile.SpooledTemporaryFile(_MOST_BYTES_HELD) as file:
-        for cloud in clouds:
-            places.append((cloud.shape, cloud.dtype, file.tell()))
-            try:
-                file.write(cloud.tobytes() + bytes(-cloud.nbytes % 8))
-            except OSError as error:
-                raise PcxError(
-                    f"Cannot copy the data to a temporary file: {error.strerror}. Set TMPDIR."
-                ) from error
-        is_large = file.tell() > _MOST_BYTES_HELD
-        file.seek(0)
-        content: Any = np.memmap(file, mode="r") if is_large else file.read()
-
-    def read(index: int) -> Array:
-        shape, kind, start = places[index]
-        return np.ndarray(shape, kind, content, start)
-
-    return Computed(len(places), read)
 
 
 def _names_in(source: Any) -> Any:

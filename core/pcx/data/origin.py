@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -46,6 +47,10 @@ class SampledColumn:
     """The points in every cloud, once all have been checked."""
     notes: tuple[str, ...] = ()
     """Those of the data's notes that hold only for this count."""
+    available: int | None = None
+    """The median number of points that were there to choose from. None for meshes."""
+    was_asked_for: bool = False
+    """Whether somebody chose the count."""
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -85,8 +90,23 @@ def sampled_clouds(data: Dataset, seed: int = 0) -> SampledColumn:
     return SampledColumn(clouds, Origin(data, seed), np.arange(len(data)))
 
 
+def as_sampled(data: Dataset, count: int) -> Dataset:
+    """Data whose clouds are known to have that many usable points, and need no further check."""
+    origin, rows, columns = Origin(data, data.seed or 0), np.arange(len(data)), columns_of(data)
+    return with_columns(
+        data, {name: SampledColumn(own, origin, rows, count) for name, own in columns.items()}
+    )
+
+
+def file_of(data: Dataset, row: int) -> Path | None:
+    """The file that holds just this object, if there is one."""
+    clouds = sampled_clouds(data)
+    stored = clouds.origin.whole.clouds
+    return stored.path(int(clouds.rows[row])) if isinstance(stored, FileClouds) else None
+
+
 def whole_object(data: Dataset, row: int, *, fields: bool) -> Cloud:
-    """All the finite points or vertices that an object was sampled from."""
+    """All the finite points or vertices that an object was sampled from. Parts become `label`."""
     clouds = sampled_clouds(data)
     whole, index = clouds.origin.whole, int(clouds.rows[row])
     if isinstance(whole.clouds, FileClouds):
@@ -94,4 +114,8 @@ def whole_object(data: Dataset, row: int, *, fields: bool) -> Cloud:
     else:
         own = standard_fields(whole.field_table.at(index)) if fields else {}
         stored = Cloud(np.asarray(whole.clouds[index], np.float64), fields=own)
+    if fields and data.parts is not None and whole.parts is not None:
+        parts = np.asarray(whole.parts[index])
+        if len(parts) == len(stored.points):  # Those of a file's sample are in its field already.
+            stored = replace(stored, fields={**stored.fields, "label": parts})
     return finite_part(stored, normals=fields)

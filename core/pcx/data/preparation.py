@@ -55,7 +55,8 @@ def prepare(
 def _in_float32(points: Array) -> Array:
     single = points.astype(np.float32)
     farthest, size = np.abs(single).max(), np.abs(points - points[0]).max()
-    if not (np.isfinite(farthest) and farthest <= _FARTHEST_IN_FLOAT32 * size):
+    # A block at the edge of a scene may hold a single point, and so have no size.
+    if not (np.isfinite(farthest) and farthest <= _FARTHEST_IN_FLOAT32 * (size or farthest)):
         raise PcxError(
             f"It is {size:.3g} across and lies {np.abs(points).max():.3g} from the origin, which "
             "the model's float32 cannot hold. Centre and scale it as the model's training data was."

@@ -1,7 +1,7 @@
 """A file's points, faces and fields, through the reader for its suffix. It loads no torch."""
 
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +10,7 @@ import numpy as np
 
 from pcx.base.errors import PcxError, listing
 from pcx.base.files import StrPath
-from pcx.contracts.reader import Cloud, Columns, Floats, ReadRequest
+from pcx.contracts.reader import Cloud, Columns, Floats, ReadRequest, ReadsCompanions
 from pcx.data.field_names import standard_fields
 from pcx.data.meshes import vertex_normals
 from pcx.data.valid_points import finite_rows
@@ -39,6 +39,12 @@ class Readers:
     def origins(self) -> list[str]:
         """The readers that are not pcx's own, which a cache must tell apart."""
         return [str(part) for part in self._parts.values() if part.distribution != "pcx-interpret"]
+
+    def companions(self, path: Path) -> Sequence[Path]:
+        """The files that are read along with this one."""
+        reader = self._parts.get(path.suffix.lower())
+        function = reader and reader.load()
+        return function.companions(path) if isinstance(function, ReadsCompanions) else ()
 
     def read(self, path: Path, request: ReadRequest) -> Cloud:
         """All that a file stores. An error gives the cause, and leaves naming the file to you."""

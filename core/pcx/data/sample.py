@@ -7,6 +7,7 @@ from functools import lru_cache
 import numpy as np
 
 from pcx.base.errors import PcxError
+from pcx.contracts.dataset import PerObject
 from pcx.contracts.reader import Floats, Integers
 from pcx.data.valid_points import finite_rows, invalid_returns
 
@@ -35,6 +36,14 @@ def content_id(points: Floats) -> str:
     with np.errstate(all="ignore"):
         some = np.asarray(points[:: 1 + len(points) // _MOST_POINTS_HASHED], np.float32, order="C")
     return hashlib.sha256(some.data).hexdigest()[:12]
+
+
+def points_digest(clouds: PerObject) -> str:
+    """The SHA-256 of all their coordinates."""
+    digest = hashlib.sha256()
+    for row in range(len(clouds)):
+        digest.update(np.ascontiguousarray(clouds[row], np.float64).data)
+    return digest.hexdigest()
 
 
 @lru_cache(16)

@@ -36,7 +36,7 @@ def at_count(data: Dataset, count: int | None, seed: int, progress: Progress = s
     if count is None and found.facts and found.sizes != {found.usual_count()}:
         found = _Pass(data, found.usual_count(), seed, progress)
     _check([found])
-    return found.result(found.count or found.usual_count())
+    return found.result(found.count or found.usual_count(), was_asked_for=count is not None)
 
 
 def at_one_count(
@@ -88,8 +88,9 @@ class _Pass:
         most = _MOST_KEPT_FROM_FILES if self.files else _MOST_KEPT_FROM_ARRAYS
         return middle if middle <= most else DEFAULT_POINTS
 
-    def result(self, count: int) -> Dataset:
+    def result(self, count: int, *, was_asked_for: bool = True) -> Dataset:
         origin, rows, held, notes = self.origin, self.drawn.rows, self.held, self._notes(count)
+        available = median_low(facts.available or 0 for facts in self.facts) or None
 
         def column(name: str) -> SampledColumn:
             def make(index: int) -> Any:
@@ -97,7 +98,8 @@ class _Pass:
                     return held[index][name]
                 return _draw(origin, int(rows[index]), [name], count)[0][name]
 
-            return SampledColumn(Computed(len(rows), make), origin, rows, count, notes)
+            column = Computed(len(rows), make)
+            return SampledColumn(column, origin, rows, count, notes, available, was_asked_for)
 
         columns: dict[str, Any] = {name: column(name) for name in self.names}
         earlier = [note for note in self.data.notes if note not in self.drawn.notes]

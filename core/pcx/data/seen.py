@@ -36,10 +36,10 @@ def seen_objects(data: Dataset, card: ModelCard) -> NDArray[np.bool_]:
 def without_seen(
     data: Dataset, card: ModelCard, points: int | None, seed: int, progress: Progress
 ) -> Dataset:
-    """For a classifier on labelled data, unless that would leave nothing."""
-    if not (
-        card.classes and data.labels is not None and card.training.keys() & {"seen", "seen_ids"}
-    ):
+    """For a model that can be scored, unless that would leave nothing."""
+    is_classified = card.classes and data.labels is not None
+    is_scored = is_classified or card.task in ("segmentation", "regression")
+    if not (is_scored and card.training.keys() & {"seen", "seen_ids"}):
         return data
     seen = seen_objects(at_count(data, points, seed, progress), card)
     if seen.all() or not seen.any():

@@ -31,6 +31,9 @@ from pcx.explain.passes import (
     selected,
 )
 from pcx.explain.patches import PatchOptions, patches, removable_patches
+from pcx.explain.reach import passing_all_gradients
+from pcx.explain.regions import Region, region_view
+from pcx.explain.scene_figures import scene_figures
 from pcx.explain.target import Target, log_odds
 from pcx.explain.target_choice import TargetChoice, TargetOptions
 
@@ -43,6 +46,7 @@ __all__ = [
     "LayerExplanation",
     "LayerOptions",
     "PatchOptions",
+    "Region",
     "SampleOptions",
     "Target",
     "TargetChoice",
@@ -59,7 +63,10 @@ __all__ = [
     "one_layer",
     "outputs",
     "pass_size",
+    "passing_all_gradients",
     "patches",
+    "region_view",
     "removable_patches",
+    "scene_figures",
     "selected",
 ]

@@ -15,6 +15,8 @@ from pcx.contracts.result import PointMap, Result
 from pcx.explain.layers import LayerOptions, one_layer
 from pcx.explain.noise import MOST_DRAWS, averaged
 from pcx.explain.passes import pass_size
+from pcx.explain.regions import region_view
+from pcx.explain.scene_figures import scene_figures
 from pcx.explain.target import Target
 from pcx.explain.target_choice import TargetChoice, TargetOptions
 from pcx.figures import Clouds, View
@@ -107,6 +109,11 @@ class _Map:
             emphasis=self.sparse,
             captions=tuple(captions[row] for row in shown) if captions else (),
         )
+        views = [(view, values)]
+        if "region" in self.rows:
+            views.append(
+                (region_view(view.points, self.rows["region"][shown]), self.rows["region"])
+            )
         findings = [self.reading, statement]
         if blank := int((np.ptp(values, axis=1) == 0).sum()):
             findings.append(f"{blank:,} of the maps are constant, and so say nothing.")
@@ -128,8 +135,10 @@ class _Map:
                     title=self.title,
                     caption=self.reading,
                     objects=self.objects[shown],
-                    views=(view,),
+                    views=tuple(own for own, _ in views),
+                    layout="together" if len(views) > 1 else "choice",
                 ),
+                *scene_figures(run, self.title, self.objects, views),
             ),
             maps={
                 "values": PointMap(

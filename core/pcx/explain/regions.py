@@ -14,6 +14,7 @@ from pcx.contracts.dataset import Batch
 from pcx.contracts.interpreter import Run
 from pcx.data.items import as_array
 from pcx.data.origin import whole_object
+from pcx.figures import View
 
 _FORMS = "point:I, part:NAME, class:NAME, sphere:X,Y,Z,R or mistakes"
 
@@ -27,8 +28,8 @@ class Region:
     def __init__(self, given: Any, run: Run) -> None:
         self._run = run
         if not isinstance(given, str):
-            self._words, masks = "the given points", self._checked_masks(as_array(given))
-            self.mask = self._for_each_object(masks.__getitem__)
+            self._words = "the given points"
+            self.mask = self._for_each_object(self._given_masks(as_array(given)))
             return
         kind, _, detail = given.partition(":")
         if kind in ("class", "mistakes"):
@@ -37,7 +38,8 @@ class Region:
             run.require({"parts"}, f"The region {given!r}")
         if kind == "point" and detail.isdecimal():
             self._words = f"point {detail}"
-            self.mask = self._for_each_object(lambda row: self._nearest_to(int(detail), row))
+            find = self._nearest_to if run.scenes is None else self._in_scene
+            self.mask = self._for_each_object(lambda row: find(int(detail), row))
         elif kind == "sphere":
             *center, radius = _sphere(detail)
             self._words = f"the points within {radius:g} of {', '.join(f'{c:g}' for c in center)}"
@@ -61,14 +63,19 @@ class Region:
             np.stack([make(row) for row in batch.indices.tolist()]), device=answer.device
         )
 
-    def _checked_masks(self, masks: NDArray[Any]) -> NDArray[np.bool_]:
-        shape = (len(self._run.data), len(self._run.data.clouds[0]))
-        if masks.dtype != bool or masks.shape not in (shape, shape[1:]):
+    def _given_masks(self, masks: NDArray[Any]) -> Callable[[int], Any]:
+        shape, scenes = (len(self._run.data), len(self._run.data.clouds[0])), self._run.scenes
+        shapes = [shape, shape[1:]]
+        if scenes is not None and len(scenes) == 1:
+            shapes.append((len(scenes[0].points),))
+        if masks.dtype != bool or masks.shape not in shapes:
             raise PcxError(
-                f"A region's mask must be true or false for each point that the model gets, and so "
-                f"shaped {shape} or {shape[1:]}. It is {masks.dtype}, shaped {masks.shape}."
+                "A region's mask must be true or false for each point, and so shaped "
+                f"{' or '.join(map(str, shapes))}. It is {masks.dtype}, shaped {masks.shape}."
             )
-        return np.broadcast_to(masks, shape)
+        if scenes is not None and masks.shape in shapes[2:]:
+            return lambda block: masks[scenes.of_block(block)[1]]
+        return np.broadcast_to(masks, shape).__getitem__
 
     def _number(self, name: str) -> int:
         names = list(self._run.data.part_names or ())
@@ -80,6 +87,15 @@ class Region:
         points = np.asarray(self._run.source.clouds[row], np.float64)
         return np.asarray(np.linalg.norm(points - place, axis=1))
 
+    def _in_scene(self, point: int, block: int) -> NDArray[np.bool_]:
+        assert self._run.scenes is not None
+        scene, rows = self._run.scenes.of_block(block)
+        if point >= len(scene.points):
+            raise PcxError(
+                f"Scene {scene.id!r} has no point {point}. It has {len(scene.points):,}."
+            )
+        return np.asarray(rows == point)
+
     def _nearest_to(self, point: int, row: int) -> NDArray[np.bool_]:
         whole = whole_object(self._run.source, row, fields=False).points
         if point >= len(whole):
@@ -88,6 +104,19 @@ class Region:
         distances = self._distances(whole[point], row)
         is_own = point < len(distances) and distances[point] == 0
         return np.asarray(np.arange(len(distances)) == (point if is_own else distances.argmin()))
+
+
+def region_view(points: Any, masks: NDArray[np.bool_]) -> View:
+    """Shows which points a map is about."""
+    return View(
+        name="Region",
+        points=points,
+        values=masks.astype(np.int8),
+        quantity="region",
+        scale="categorical",
+        categories=("other points", "explained points"),
+        muted=("other points",),
+    )
 
 
 def _sphere(text: str) -> list[float]:

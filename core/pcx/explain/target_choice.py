@@ -12,11 +12,10 @@ from torch import Tensor
 from pcx.base.errors import PcxError, unknown
 from pcx.contracts.dataset import Batch
 from pcx.contracts.interpreter import Positions, Run
+from pcx.contracts.signals import PER_POINT_ANSWERS
 from pcx.explain.regions import Region
 from pcx.explain.target import Form, Target
 from pcx.plugins.options import Options
-
-_PER_POINT = ("segmentation", "point_outputs")
 
 
 class TargetOptions(Options):
@@ -38,7 +37,7 @@ class TargetChoice:
         self.names = self._names()
         whole = [self._text] if self._text in self.names else self._text.split(":", 1)
         self._terms = [self._checked(term.strip()) for term in whole]
-        if run.region is not None and self.signal not in _PER_POINT:
+        if run.region is not None and self.signal not in PER_POINT_ANSWERS:
             raise PcxError(
                 "A region is for a model that answers for each point, and this one answers for the "
                 "whole object. Leave out the region."
@@ -77,7 +76,7 @@ class TargetChoice:
             columns[name] = self._column(term, answer, batch, region)
         if "against" in columns:
             columns["usable"] &= columns["output"] != columns["against"]
-        if self.signal in _PER_POINT:
+        if self.signal in PER_POINT_ANSWERS:
             if region is None and self.is_class:
                 region = answer.argmax(2) == columns["output"][:, None]
             elif region is None:
@@ -125,12 +124,7 @@ class TargetChoice:
 
     def usable_among(self, columns: Mapping[str, Any], count: int | None) -> Positions:
         """The run's choice of `count` objects, or all, less those that cannot be explained."""
-        selection, usable = self._run.selection, np.asarray(columns["usable"])
-        chosen = selection.choose(count or len(usable))
-        chosen = chosen[usable[chosen]]
-        if not selection.is_named and count:
-            others = np.setdiff1d(np.flatnonzero(usable), chosen)
-            chosen = np.union1d(chosen, others[: count - len(chosen)])
+        chosen = self._run.selection.choose_among(np.asarray(columns["usable"]), count)
         if not len(chosen):
             raise PcxError(
                 f"No object has anything to explain for {self}: its region is empty, or the two "
@@ -165,7 +159,7 @@ class TargetChoice:
             kind + self.names[term] if isinstance(term, int) else words[term]
             for term in self._terms
         )
-        if self.signal not in _PER_POINT:
+        if self.signal not in PER_POINT_ANSWERS:
             return text
         default = "the points that are given that class" if self.is_class else "all points"
         return f"{text}, summed over {self._region or default}"

@@ -1,6 +1,7 @@
 """Builds models: untrained, from a checkpoint, or with their demonstration weights."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from pcx.base.devices import resolve_device
 from pcx.base.errors import PcxError, listing, unknown
 from pcx.base.files import StrPath
 from pcx.base.precision import plain_float32
-from pcx.contracts.card import ModelCard, Up, class_fields
+from pcx.contracts.card import ModelCard, Task, Up, class_fields
 from pcx.contracts.fields import Field, parse_inputs
 from pcx.contracts.model import Model, Preset, Trainable
 from pcx.models.checkpoint import read_checkpoint, write_checkpoint
@@ -22,6 +23,7 @@ from pcx.plugins.parts import Part
 from pcx.plugins.registry import Registry
 
 DEFAULT_PRESET = "quick"
+_VARIED_TASKS = ("segmentation", "regression")
 
 
 @plain_float32()
@@ -29,9 +31,11 @@ def load_model(
     model: Any = None,
     *,
     weights: StrPath | None = None,
+    task: Task | None = None,
     kernel: Any = None,
     preset: str | None = None,
     classes: int | Sequence[str] | None = None,
+    outputs: Sequence[str] = (),
     inputs: Sequence[str] = (),
     up: Up | None = None,
     options: Settings | None = None,
@@ -47,9 +51,12 @@ def load_model(
         model: A model plugin's name. By default it is the checkpoint's, or the DGCNN. A module or
             `MODULE:FACTORY` is your own network, and is wrapped.
         weights: A checkpoint.
+        task: `segmentation` or `regression`, for an untrained or a demonstration model. For your
+            own network, any task of `pcx.wrap`.
         kernel: A name, `FILE.py:NAME`, a function or a class. By default the checkpoint's.
         preset: The size of an untrained network.
         classes: Their number or their names.
+        outputs: The names of the numbers that an untrained regressor predicts.
         inputs: The fields that an untrained network takes, such as `["xyz", "normal"]`.
         up: The vertical axis of its training data, if the checkpoint does not say.
         options: The model's, such as `{"dgcnn": {"k": 10}}`.
@@ -61,24 +68,30 @@ def load_model(
             raise PcxError("Your own network takes no kernel and no preset. Leave them out.")
         from pcx.models.wrapping.loading import load_wrapped  # The bundled models never need it.
 
-        given = {key: own for key, own in {"inputs": inputs, "up": up}.items() if own}
+        given = {"task": task, "outputs": outputs, "inputs": inputs, "up": up}
+        given = {key: own for key, own in given.items() if own}
         options = {**(options or {}), "wrap": {**(options or {}).get("wrap", {}), **given}}
         return load_wrapped(model, weights=weights, classes=classes, options=options, device=device)
     registry = registry or Registry()
     part = find_model(model, weights, registry)
     reject_strays(options, [part.name])
-    if weights is None and (preset is not None or classes is not None):
-        if classes is None and part.load().classifies:
-            raise PcxError("An untrained classifier needs `classes`: a number, or their names.")
+    task = task or ("regression" if outputs else None)
+    part = part if weights else for_task(part, task)
+    if weights is None and (preset is not None or classes is not None or outputs):
+        if classes is None and (part.load().classifies or task == "segmentation"):
+            raise PcxError("This untrained model needs `classes`: a number, or their names.")
         fields = input_fields(part, inputs, [_kernel_part(part, kernel, registry)])
-        card = ModelCard(model=part.name, fields=fields, up=up, **class_fields(classes))
+        card = ModelCard(model=part.name, task=task, fields=fields, up=up, **class_fields(classes))
+        card = card.replace(outputs=outputs or ["output 0"] * (task == "regression"))
         return untrained_model(part, card, kernel, preset, options, registry).to(
             resolve_device(device)
         )
-    if preset is not None or inputs:
-        raise PcxError("A checkpoint fixes its network. Leave out the preset and the inputs.")
+    if preset is not None or inputs or outputs:
+        raise PcxError("A checkpoint fixes its network. Leave out the preset, inputs and outputs.")
     path = Path(weights).expanduser() if weights else _demonstration(part, kernel, registry)
     network = _trained_model(part, path, kernel, classes, options, registry).eval()
+    if task not in (None, network.card.task):
+        raise PcxError(f"{path} was trained for {network.card.task}. Leave out --task.")
     if up and network.card.training and network.card.up not in (None, up):
         raise PcxError(f"{path} was trained with {network.card.up} up. Leave out --model-up.")
     network.card = network.card.replace(up=up or network.card.up)
@@ -97,6 +110,25 @@ def find_model(model: Any, weights: StrPath | None, registry: Registry) -> Part:
         return registry.find("model", model)
     card = read_checkpoint(Path(weights).expanduser()).card if weights else None
     return registry.named("model", card.model) if card else registry.default("model")
+
+
+def stored_task(part: Part, weights: StrPath | None) -> Task | None:
+    """The task of a checkpoint, if one of the model's variants serves it."""
+    variants = part.load().variants
+    card = read_checkpoint(Path(weights).expanduser()).card if weights and variants else None
+    return card.task if card and card.task in variants else None
+
+
+def for_task(part: Part, task: Task | None) -> Part:
+    """The model plugin, with the class that serves that task."""
+    architecture = part.load()
+    if task in architecture.variants:
+        return replace(part, target=architecture.variants[task])
+    if (task and (task == "classification") != architecture.classifies) or task in _VARIED_TASKS:
+        own = ["classification"] * architecture.classifies + list(architecture.variants)
+        advice = f"Choose from: {listing(own)}." if own else "Leave out --task."
+        raise PcxError(f"The {part} cannot be trained for {task}. {advice}")
+    return part
 
 
 def input_fields(
@@ -176,6 +208,7 @@ def _trained_model(
     registry: Registry,
 ) -> Trainable:
     card, tensors = _read(part, path)
+    part = for_task(part, card.task) if card.task in part.load().variants else part
     if classes is not None:
         named = class_fields(classes)
         if named["classes"] != card.classes:

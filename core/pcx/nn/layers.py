@@ -93,11 +93,13 @@ class TwoLayerEdgeConvolution(nn.Module):
         self.first = SharedLayer(2 * inputs, hidden, slope)
         self.second = SharedLayer(hidden, outputs, slope)
 
-    def forward(self, features: Tensor, k: int, centers: int | None = None) -> Tensor:
-        """With `centers`, only that many first points get an output, but all can be neighbours."""
+    def forward(
+        self, features: Tensor, k: int, centers: int | None = None, *, space: Tensor | None = None
+    ) -> Tensor:
+        """`centers` and `space` are those of `PointConvolution`."""
         center, offset = self.first.linear.weight.chunk(2, dim=1)
         parts = ops.pointwise(features, torch.cat([center + offset, -offset]))
-        neighbors = ops.nearest_neighbors(features, k, centers)
+        neighbors = ops.nearest_neighbors(features if space is None else space, k, centers)
         weight = self.second.linear.weight
         return ops.two_edge_layers(
             parts, neighbors, self.first.norm, weight, self.second.norm, self.slope

@@ -17,6 +17,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from pcx.base.precision import plain_gradients
 from pcx.ops.simd import LANES
 
 Floats = NDArray[np.float32]
@@ -40,7 +41,8 @@ _parallel_for = _torch_parallel_for()
 
 def on_cpu_path(values: Tensor, channels: int = LANES) -> bool:
     """Whether compiled loops can take `values`, working on `channels` in whole vectors."""
-    return values.is_cpu and values.dtype == torch.float32 and channels % LANES == 0
+    fits = values.is_cpu and values.dtype == torch.float32 and channels % LANES == 0
+    return fits and not (values.requires_grad and plain_gradients.get())
 
 
 def run_tiles(loop: Callable[..., None], clouds: int, extent: int, step: int, *args: Any) -> None:

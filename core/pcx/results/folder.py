@@ -2,12 +2,13 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import Any, BinaryIO
 
 from pcx.base.errors import PcxError
-from pcx.base.files import StrPath, check_writable, write_atomically
+from pcx.base.files import StrPath, check_writable, drafted, write_atomically
 
 RESULT_FILE = "result.json"
 _LEDGER = ".pcx-files.json"
@@ -60,13 +61,21 @@ class OutputFolder:
         """Write the files in order."""
         self.check(files)
         for name, content in files.items():
-            # The old hash stays too, in case the file is never replaced.
-            hashes = [*self._hash_on_disk(name), hashlib.sha256(content).hexdigest()]
-            self._entries[name] = [*hashes, _FROM_RUN + self._run]
+            self._enter(name, hashlib.sha256(content).hexdigest())
         self._write_ledger()
         for name, content in files.items():
             write_atomically(self.path / name, content)
         return [self.path / name for name in files]
+
+    def write_large(self, name: str, writer: Callable[[BinaryIO], None]) -> Path:
+        """Write one file, whose content need never be in memory as a whole."""
+        self.check([name])
+        with drafted(self.path / name) as file:
+            writer(file)
+            file.seek(0)
+            self._enter(name, _hash(file))
+            self._write_ledger()
+        return self.path / name
 
     def remove_old_result(self, written: Iterable[str], inputs: Iterable[Path]) -> None:
         """Remove the earlier result's files, except those just written and the run's inputs."""
@@ -79,6 +88,10 @@ class OutputFolder:
             del self._entries[name]
         self._write_ledger()
 
+    def _enter(self, name: str, digest: str) -> None:
+        """The old hash stays too, in case the file is never replaced."""
+        self._entries[name] = [*self._hash_on_disk(name), digest, _FROM_RUN + self._run]
+
     def _run_of(self, name: str) -> list[str]:
         return [entry for entry in self._entries.get(name, ()) if entry.startswith(_FROM_RUN)]
 
@@ -89,8 +102,14 @@ class OutputFolder:
         return any(digest in self._entries.get(name, ()) for digest in self._hash_on_disk(name))
 
     def _hash_on_disk(self, name: str) -> list[str]:
-        path = self.path / name
-        return [hashlib.sha256(path.read_bytes()).hexdigest()] if path.is_file() else []
+        if not (self.path / name).is_file():
+            return []
+        with (self.path / name).open("rb") as file:
+            return [_hash(file)]
 
     def _write_ledger(self) -> None:
         write_atomically(self.path / _LEDGER, json.dumps(self._entries).encode())
+
+
+def _hash(file: Any) -> str:
+    return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,13 +1,15 @@
 """Writes a cloud with its values as binary PLY, in the form that CloudCompare reads."""
 
+import io
 import re
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
 
 _TYPES = {"<f8": "double", "<f4": "float", "u1": "uchar"}
+_POINTS_AT_ONCE = 1 << 19
 
 
 def encode_ply(
@@ -19,6 +21,18 @@ def encode_ply(
     comments: Iterable[str] = (),
 ) -> bytes:
     """(N, 3) points, doubles if they are float64, and each (N,) field as `scalar_NAME`."""
+    write_ply(file := io.BytesIO(), points, fields, colours, normals, comments)
+    return file.getvalue()
+
+
+def write_ply(
+    file: BinaryIO,
+    points: NDArray[Any],
+    fields: Mapping[str, NDArray[Any]],
+    colours: NDArray[np.uint8] | None,
+    normals: NDArray[Any] | None,
+    comments: Iterable[str],
+) -> None:
     precision = "<f8" if points.dtype == np.float64 else "<f4"
     columns = {axis: (precision, values) for axis, values in zip("xyz", points.T, strict=True)}
     if colours is not None:
@@ -30,9 +44,6 @@ def encode_ply(
     for title, values in fields.items():
         name = "scalar_" + "_".join(re.findall(r"[A-Za-z0-9]+", title))
         columns[f"{name}_{len(columns)}" if name in columns else name] = (_exact(values), values)
-    vertices = np.empty(len(points), [(name, kind) for name, (kind, _) in columns.items()])
-    for name, (_, values) in columns.items():
-        vertices[name] = values
     header = [
         "ply",
         "format binary_little_endian 1.0",
@@ -42,15 +53,16 @@ def encode_ply(
         *(f"property {_TYPES[kind]} {name}" for name, (kind, _) in columns.items()),
         "end_header\n",
     ]
-    return b"".join(["\n".join(header).encode("ascii", "backslashreplace"), vertices.data])
+    file.write("\n".join(header).encode("ascii", "backslashreplace"))
+    row = np.dtype([(name, kind) for name, (kind, _) in columns.items()])
+    for start in range(0, len(points), _POINTS_AT_ONCE):
+        vertices = np.empty(min(_POINTS_AT_ONCE, len(points) - start), row)
+        for name, (_, values) in columns.items():
+            vertices[name] = values[start : start + _POINTS_AT_ONCE]
+        file.write(vertices.data)
 
 
 def _exact(values: NDArray[Any]) -> str:
     """A float, unless that would round large numbers such as ids and GPS times."""
-    return (
-        "<f8"
-        if values.dtype.itemsize >= 4
-        and values.dtype != np.float32
-        and np.abs(values).max(initial=0) > 1e4
-        else "<f4"
-    )
+    is_wide = values.dtype.itemsize >= 4 and values.dtype != np.float32
+    return "<f8" if is_wide and np.abs(values).max(initial=0) > 1e4 else "<f4"

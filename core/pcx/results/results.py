@@ -38,6 +38,10 @@ class DataRecord(Record):
     options: dict[str, Any]
     sha256: str
     """Of the points and labels as the model got them."""
+    points_sha256: str | None = None
+    """Of the chosen points in their own coordinates."""
+    scenes: dict[str, str] = {}
+    """If the objects are blocks: the SHA-256 of each scene's points, by its id."""
     seed: int | None = None
     """By which the points were chosen."""
     location: str | None = pydantic.Field(default=None, exclude=True, repr=False)

@@ -13,13 +13,18 @@ from typing import Any
 from pcx.base.errors import PcxError, PluginError
 from pcx.base.paths import without_paths
 from pcx.base.progress import Progress, silent
-from pcx.contracts.dataset import Dataset
+from pcx.contracts.blocks import MOST_OVERLAP
+from pcx.contracts.card import ModelCard
 from pcx.contracts.interpreter import Passes, Run
 from pcx.contracts.model import Model, evaluating
 from pcx.contracts.needs import require_signals
+from pcx.contracts.signals import PER_POINT_ANSWERS
+from pcx.data.feeding import count_for_each_point, fed_to
 from pcx.data.loading import load_data
-from pcx.data.preparation import prepare
+from pcx.data.point_labels import with_parts
+from pcx.data.sample import points_digest
 from pcx.data.sampling import at_count
+from pcx.data.seen import seen_objects
 from pcx.models.checkpoint import weights_digest
 from pcx.plugins.options import Settings, options_of, reject_strays
 from pcx.plugins.parts import Part
@@ -35,6 +40,7 @@ from pcx.run.streaming import stream
 
 EXAMPLES = 40
 _BULKY = ("history", "seen", "seen_ids")
+_TRAIN_ON_BLOCKS = "train the model with --set train.block_size=SIDE"
 _CHECKED_FIRST = 1000
 """From this many objects on, the feed is checked before the pass and not with its answers."""
 
@@ -49,6 +55,7 @@ def interpret(
     region: Any = None,
     options: Settings | None = None,
     points: int | None = None,
+    block_overlap: int = 1,
     examples: int = EXAMPLES,
     seed: int = 0,
     allow_unusual_input: bool = False,
@@ -61,7 +68,8 @@ def interpret(
     Args:
         model: From `load_model`, `train` or `wrap`.
         data: A `Dataset`, or anything that `load_data` takes. It is brought to the model's point
-            count, up axis, normalisation, fields and classes.
+            count, up axis, normalisation, fields and classes. For a model that takes blocks,
+            scenes are cut into blocks, which then are the objects.
         interpreters: Their names or classes.
         objects: The objects to draw and explain: ids, `"mistakes"` or `"worst:N"`. Metrics such
             as accuracy still cover all the data.
@@ -71,6 +79,8 @@ def interpret(
             `"part:NAME"`, `"class:NAME"`, `"sphere:X,Y,Z,R"`, `"mistakes"`, or a mask.
         options: The interpreters', such as `{"entropy": {"gamma": 0.15}}`.
         points: In place of the model's point count.
+        block_overlap: From 1 to 4. With 2, blocks start every half side, so that a point lies in
+            four. That takes four times as long, and gives a little more accuracy.
         examples: How many objects are drawn if `objects` names none. Up to half are mistakes.
         seed: For sampling points and objects, and for random methods and networks.
         allow_unusual_input: Go on even if the model seems to be fed wrongly.
@@ -88,12 +98,25 @@ def interpret(
         raise PcxError("A run needs at least one interpreter and one example.")
     check_request(model, parts, options)
     count = points or model.card.points
-    source = load_data(
+    loaded = load_data(
         data, points=count, seed=seed, unseen_by=model.card, registry=registry, progress=progress
     )
-    source = at_count(source, count, seed, progress)
-    model = model.for_data(source)
-    prepared = prepare(source, model.card, points, seed, allow_unusual=allow_unusual_input)
+    loaded = at_count(loaded, count, seed, progress)
+    model = model.for_data(loaded if model.answer else with_parts(loaded))
+    if model.answer in PER_POINT_ANSWERS and not (model.card.blocks or points):
+        count = count_for_each_point(loaded, count, model.remedies.get("blocks", _TRAIN_ON_BLOCKS))
+    card = _overlapping(model.card, block_overlap)
+    fed = fed_to(
+        card,
+        loaded,
+        count,
+        seed,
+        progress,
+        function=model.block_inputs,
+        needs_parts=_needs_parts(parts, region),
+        allow_unusual=allow_unusual_input,
+    )
+    prepared = fed.prepared
     passes = Passes(model=model, data=prepared, seed=seed, progress=progress)
     outcomes, is_checked = Outcomes(passes), allow_unusual_input
     with evaluating(model), model.drawing(seed):
@@ -103,23 +126,25 @@ def interpret(
             seed=seed,
             progress=progress,
             selection=ObjectSelection(outcomes, objects, examples),
-            source=source,
+            source=fed.source,
+            scenes=fed.scenes,
             target=None if target is None else str(target),
             region=region,
         )
         active = InterpreterSet(run, parts, options)
-        provenance = _provenance(run, source, list(active.active), options)
+        provenance = _provenance(run, card, list(active.active), options)
         if len(prepared) >= _CHECKED_FIRST and not is_checked:
-            check_feed(outcomes, source)
+            check_feed(outcomes, loaded)
             is_checked = True
         rows = stream(run, active, group)
         if not group.leads:
             return Results({}, Objects(ids=[]), provenance)
         outcomes.known = outcomes.known or _without(rows, "sketches")
         if not is_checked:
-            check_feed(outcomes, source)
+            check_feed(outcomes, loaded)
         active.finish()
-        warnings = warnings_about(outcomes, source)
+        seen = seen_objects(loaded, model.card)
+        warnings = warnings_about(outcomes, seen[fed.scenes.owners] if fed.scenes else seen)
     described = Objects(
         ids=list(prepared.ids),
         labels=prepared.labels,
@@ -133,7 +158,7 @@ def interpret(
         for part in active.active
         if (result := run.results[part.name])
     }
-    failures = {name: without_paths(why, source.name) for name, why in active.failures.items()}
+    failures = {name: without_paths(why, loaded.name) for name, why in active.failures.items()}
     return Results(results, described, provenance, failures)
 
 
@@ -149,6 +174,24 @@ def check_request(model: Model, parts: list[Part], options: Settings | None) -> 
                 require_signals(model, part.load().needs, f"The {part}")
 
 
+def _overlapping(card: ModelCard, overlap: int) -> ModelCard:
+    if overlap == 1:
+        return card
+    if card.blocks is None or overlap not in range(1, MOST_OVERLAP + 1):
+        raise PcxError(
+            f"The overlap is for a model that takes blocks, and is from 1 to {MOST_OVERLAP}."
+        )
+    return card.replace(blocks=card.blocks.model_copy(update={"overlap": overlap}))
+
+
+def _needs_parts(parts: list[Part], region: Any) -> bool:
+    needs = set[str]()
+    for part in parts:
+        with suppress(PluginError), part.guard():  # A broken one is dealt with in the run.
+            needs |= part.load().needs
+    return "parts" in needs or (isinstance(region, str) and region.startswith("part:"))
+
+
 def _without(rows: Rows, column: str) -> Rows:
     (rest := Rows()).add(**{name: values for name, values in rows.items() if name != column})
     return rest
@@ -161,9 +204,9 @@ def _versions() -> dict[str, str]:
 
 
 def _provenance(
-    run: Run, source: Dataset, parts: list[Part], options: Settings | None
+    run: Run, card: ModelCard, parts: list[Part], options: Settings | None
 ) -> Provenance:
-    card, data = run.model.card, run.data
+    data, source = run.data, run.source
     is_path = os.path.exists(data.name)  # noqa: PTH110  Unlike Path's, it takes any text.
     return Provenance(
         created=datetime.now(UTC).isoformat(timespec="seconds"),
@@ -181,6 +224,8 @@ def _provenance(
             up=source.up,
             options=dict(data.options),
             sha256=data.digest(),
+            points_sha256=None if run.scenes else points_digest(source.clouds),
+            scenes={scene.id: points_digest([scene.points]) for scene in run.scenes or ()},
             seed=data.seed,
             location=str(Path(data.name).absolute()) if is_path else None,
         ),

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pcx.base.errors import PcxError, unknown
 from pcx.contracts.interpreter import Positions
@@ -39,6 +40,14 @@ class ObjectSelection:
         worst = mistakes[: count // 2]
         others = self._order[np.isin(self._order, mistakes[count // 2 :])]
         return np.sort(np.r_[worst, correct, others][:count])
+
+    def choose_among(self, usable: NDArray[np.bool_], count: int | None) -> Positions:
+        chosen = self.choose(count or len(usable))
+        chosen = chosen[usable[chosen]]
+        if self.is_named or not count:
+            return chosen
+        others = self._order[usable[self._order] & ~np.isin(self._order, chosen)]
+        return np.union1d(chosen, others[: count - len(chosen)])
 
     def describe(self, objects: Positions) -> str:
         count, total = len(objects), len(self._data)

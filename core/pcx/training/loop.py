@@ -1,9 +1,9 @@
 """One epoch of training, and the scoring of held-out data."""
 
 import math
-from collections import defaultdict
 from contextlib import ExitStack
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
@@ -16,6 +16,7 @@ from pcx.base.seeding import mixed, seeded
 from pcx.contracts.dataset import Batch, Dataset
 from pcx.contracts.model import Trainable, evaluating
 from pcx.contracts.recipe import Recipe
+from pcx.run.accumulators import Rows
 from pcx.run.processes import ProcessGroup
 from pcx.training.augmentation import augmented
 from pcx.training.optimizers import make_optimizer
@@ -32,13 +33,17 @@ class Objective(nn.Module):
         self.model, self.recipe = model, recipe
 
     def forward(self, batch: Batch, point_share: float = 1) -> Tensor:
-        points = augmented(batch.inputs, self.recipe, self.model.card)
+        card = self.model.card
+        points, truth = augmented(batch.inputs, self.recipe, card), batch.truth(card.task)
         count = points.shape[1]
         kept = max(FEWEST_POINTS, round(count * point_share))
         if kept >= count:
-            return self.model.loss(points, batch.labels)
-        with self.model.thinned(points[:, torch.randperm(count)], kept) as given:
-            return self.model.loss(given, batch.labels)
+            return self.model.loss(points, truth)
+        order = torch.randperm(count)
+        if card.task == "segmentation" and truth is not None:
+            truth = truth[:, order[:kept]]
+        with self.model.thinned(points[:, order], kept) as given:
+            return self.model.loss(given, truth)
 
 
 def epoch_objects(data: Dataset, balance: float) -> Tensor:
@@ -112,10 +117,10 @@ class Learner:
 
 def score(model: Trainable, data: Dataset, progress: Progress) -> dict[str, float]:
     """The means of the model's own figures over prepared data."""
-    device, totals = device_of(model), defaultdict[str, float](float)
+    device, rows = device_of(model), Rows()
     with evaluating(model):
         for batch in data.batches(data.pass_size(device), device):
-            for name, values in model.evaluate(batch.inputs, batch.labels).items():
-                totals[name] += float(values.sum())
+            rows.add(**model.evaluate(batch.inputs, batch.truth(model.card.task)))
             progress("Scoring", int(batch.indices[-1]) + 1, len(data))
-    return {name: total / len(data) for name, total in totals.items()}
+    known = {name: values[~np.isnan(values)] for name, values in rows.items()}
+    return {name: float(own.mean(dtype=np.float64)) for name, own in known.items() if own.size}

@@ -1,5 +1,7 @@
 """What several trainings can share: the recipe, and the data split and prepared."""
 
+import hashlib
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,19 +12,22 @@ from pcx.base.errors import PcxError
 from pcx.base.paths import public_name, without_paths
 from pcx.base.progress import Progress
 from pcx.base.seeding import mixed, seeded
-from pcx.contracts.card import ModelCard, Up
-from pcx.contracts.dataset import Dataset, Fields
+from pcx.contracts.card import ModelCard, Task, Up
+from pcx.contracts.dataset import Dataset
 from pcx.contracts.model import Trainable
 from pcx.contracts.recipe import Recipe
 from pcx.contracts.source import DataRequest
-from pcx.data.loading import OpenData, limited, open_data, train_and_test, with_up
-from pcx.data.preparation import prepare
+from pcx.data.feeding import count_for_each_point, fed_to
+from pcx.data.loading import Annotations, OpenData, limited, open_data, train_and_test
+from pcx.data.origin import columns_of, with_columns
 from pcx.data.sampling import at_one_count
 from pcx.data.seen import content_ids
-from pcx.models.loading import find_model, find_preset, input_fields, untrained_model
+from pcx.models.loading import find_model, find_preset, for_task, input_fields, untrained_model
 from pcx.plugins.options import Settings, parse
 from pcx.plugins.parts import Part
 from pcx.plugins.registry import Registry
+from pcx.training.augmentation import symmetric_axes
+from pcx.training.truth import card_for, with_known_targets
 
 _MOST_BYTES_HELD = 1 << 30
 
@@ -67,9 +72,16 @@ def make_plan(
     progress: Progress,
     inputs: Sequence[str] = (),
     kernels: Sequence[Part] = (),
+    task: Task | None = None,
+    targets: Any = None,
+    label_field: str | None = None,
+    label_map: Any = None,
 ) -> Plan:
     """The arguments are `pcx.train`'s. A kernel that asks for normals makes them an input."""
-    part, settings = find_model(model, None, registry), dict(options or {})
+    task = task or ("regression" if targets is not None else None)
+    part, settings = for_task(find_model(model, None, registry), task), dict(options or {})
+    if task != "regression" and targets is not None:
+        raise PcxError(f"--targets are for regression, and the task is {task}. Leave one out.")
     fields = input_fields(part, inputs, kernels)
     asked = {"epochs": epochs, "points": points, **settings.pop("train", {})}
     asked = {key: value for key, value in asked.items() if value is not None}
@@ -77,20 +89,29 @@ def make_plan(
     own = settings.pop(part.name, {})
     parse(part.load().Options, part.name, {**find_preset(part, preset).options, **own})
     opened = open_data(data, DataRequest(None, recipe.points, seed, progress, registry), settings)
-    splits = _splits(opened, recipe, up, limit, seed)
+    said = Annotations(up, targets, label_field, label_map)
+    splits = _splits(opened, recipe, said, task, limit, seed)
     if recipe.turn and splits["train"].up is None:
         raise PcxError(
             f"The {preset} recipe turns each cloud about its up axis, and {splits['train'].name} "
             "does not say which that is. Give --up y or --up z, or --set train.turn=0."
         )
-    splits = at_one_count(splits, recipe.points, seed, progress, exact="points" in asked)
-    card = _card(part, splits["train"]).replace(fields=fields)
-    prepared = {name: prepare(split, card, seed=seed) for name, split in splits.items()}
-    train = _held(prepared["train"])
+    if recipe.block_size and task != "segmentation":
+        raise PcxError("train.block_size cuts scenes for a segmenter. Give --task segmentation.")
+    is_exact = "points" in asked
+    splits = at_one_count(splits, recipe.points, seed, progress, exact=is_exact)
+    if task == "segmentation" and not (recipe.block_size or is_exact):
+        count_for_each_point(splits["train"], recipe.points, "--set train.block_size=SIDE")
+    card = card_for(part, task, fields, recipe, splits)
+    prepared = {
+        name: fed_to(card, split, seed=seed, progress=progress, allow_unusual=True).prepared
+        for name, split in splits.items()
+    }
+    train = _held(prepared["train"], with_parts=task == "segmentation")
     digests = {
         f"{name}_sha256": split.digest() for name, split in (prepared | {"train": train}).items()
     }
-    training = digests | {
+    training: dict[str, Any] = digests | {
         "preset": preset,
         "recipe": recipe.model_dump(mode="json"),
         "data": public_name(train.name),
@@ -98,6 +119,10 @@ def make_plan(
         "notes": [without_paths(note, train.name) for note in train.notes],
         "seen": sorted(set(content_ids(splits["train"]))),
     }
+    if task == "regression":
+        training["targets_sha256"] = hashlib.sha256(np.array(train.targets).tobytes()).hexdigest()
+    if recipe.mirror and not fields:
+        training["mirrored_axes"] = symmetric_axes(train)
     return Plan(
         model=part,
         options={part.name: own},
@@ -112,48 +137,40 @@ def make_plan(
 
 
 def _splits(
-    opened: OpenData, recipe: Recipe, up: Up | None, limit: int | None, seed: int
+    opened: OpenData,
+    recipe: Recipe,
+    said: Annotations,
+    task: Task | None,
+    limit: int | None,
+    seed: int,
 ) -> dict[str, Dataset]:
     splits: dict[str, Dataset]
     if "train" in opened.splits:
         splits = {"train": opened.load("train")}
         if held_out := next((name for name in ("test", "val") if name in opened.splits), None):
             splits["test"] = opened.load(held_out)
-    elif (whole := opened.load(None)).split == "train":
-        splits = {"train": whole}
+        if len(splits) > 1 and not isinstance(said.targets, str | os.PathLike | None):
+            raise PcxError("For data with splits, give the targets as a table of ids: FILE.csv.")
+        splits = {name: said.added_to(split) for name, split in splits.items()}
     else:
-        splits = dict(zip(("train", "test"), train_and_test(whole), strict=True))
-    splits = {name: limited(with_up(split, up), limit, seed) for name, split in splits.items()}
+        whole = said.added_to(opened.load(None))
+        is_one_scene = recipe.block_size and len(whole) == 1
+        halves = (whole,) if whole.split == "train" or is_one_scene else train_and_test(whole)
+        splits = dict(zip(("train", "test"), halves, strict=False))
+    if task == "regression":
+        splits = with_known_targets(splits)
+    splits = {name: limited(split, limit, seed) for name, split in splits.items()}
     if recipe.validation:
         splits["train"], splits["validation"] = splits["train"].hold_out(recipe.validation)
-    if len(splits["train"]) < 2:
+    if len(splits["train"]) < 2 and not recipe.block_size:
         raise PcxError(f"Training needs at least 2 objects, and {splits['train'].name} leaves 1.")
     return splits
 
 
-def _card(part: Part, data: Dataset) -> ModelCard:
-    card = ModelCard(
-        model=part.name,
-        points=len(data.clouds[0]),
-        up=data.up,
-        normalization=part.load().normalization(data),
-    )
-    if not part.load().classifies:
-        return card
-    if data.labels is None or len(np.unique(data.labels)) < 2:
-        raise PcxError(
-            f"{part.name} is a classifier, and {data.name} has fewer than two classes. "
-            "Give it labelled data."
-        )
-    classes = len(data.class_names) if data.class_names else int(data.labels.max()) + 1
-    return card.replace(classes=classes, class_names=data.class_names)
-
-
-def _held(data: Dataset) -> Dataset:
+def _held(data: Dataset, *, with_parts: bool) -> Dataset:
     """Prepare each cloud once instead of once an epoch, unless the data is large."""
-    data = replace(data, parts=None)
-    if len(data) * data.clouds[0].nbytes > _MOST_BYTES_HELD:
+    data = data if with_parts else replace(data, parts=None)
+    if len(data) * data.batch([0]).inputs.nbytes > _MOST_BYTES_HELD:
         return data
-    rows = range(len(data))
-    fields = Fields([data.field_table.at(row) for row in rows] if data.fields else None)
-    return replace(data, clouds=[data.clouds[row] for row in rows], fields=fields)
+    columns = columns_of(data).items()
+    return with_columns(data, {name: [own[n] for n in range(len(data))] for name, own in columns})

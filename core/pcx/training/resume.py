@@ -90,5 +90,5 @@ def _identity(card: ModelCard) -> dict[str, Any]:
     """All that decides the weights. The data counts by its hash, wherever it lies now."""
     fields = card.model_dump(mode="json", exclude={"weights", "notes", "kernel_signature"})
     training = fields.pop("training")
-    fields |= {key: training.get(key) for key in ("seed", "train_sha256")}
+    fields |= {key: training.get(key) for key in ("seed", "train_sha256", "targets_sha256")}
     return fields | dict(Recipe(**training.get("recipe", {})))

@@ -14,9 +14,9 @@ from pcx.base.errors import PcxError
 from pcx.base.files import StrPath, check_writable
 from pcx.base.precision import plain_float32
 from pcx.base.progress import Progress, silent
-from pcx.contracts.card import Up
+from pcx.contracts.card import Task, Up
 from pcx.contracts.model import Trainable
-from pcx.data.preparation import prepare
+from pcx.data.feeding import fed_to
 from pcx.models.checkpoint import write_checkpoint
 from pcx.models.loading import DEFAULT_PRESET
 from pcx.plugins.options import Settings
@@ -34,10 +34,14 @@ def train(
     data: Any,
     out: StrPath | None = None,
     *,
+    task: Task | None = None,
     kernel: Any = None,
     preset: str = DEFAULT_PRESET,
     epochs: int | None = None,
     inputs: Sequence[str] = (),
+    targets: Any = None,
+    label_field: str | None = None,
+    label_map: Any = None,
     limit: int | None = None,
     points: int | None = None,
     up: Up | None = None,
@@ -59,10 +63,14 @@ def train(
         data: Anything that `load_data` takes. Without a test split, its `val` split is scored;
             without any splits, a tenth is held out.
         out: A checkpoint to write. An interrupted call then resumes when it is repeated.
+        task: `segmentation` or `regression`, in place of the model's usual one.
         kernel: A name, `FILE.py:NAME`, a function or a class.
         preset: The network's size and recipe.
         epochs: In place of the preset's.
         inputs: The fields that the network takes, such as `["xyz", "color", "normal"]`.
+        targets: The numbers to predict, as for `load_data`. Objects without any are left out.
+        label_field: The field that holds each point's label, as for `load_data`.
+        label_map: The class for each of the points' labels, as for `load_data`.
         limit: Use a seeded sample of this many objects of each split.
         points: In place of the preset's point count.
         up: The data's vertical axis, if it does not say.
@@ -94,7 +102,11 @@ def train(
         options=options,
         registry=registry,
         progress=progress,
+        task=task,
         inputs=inputs,
+        targets=targets,
+        label_field=label_field,
+        label_map=label_map,
         kernels=kernels,
     )
     network = plan.build(kernel, seed).to(target)
@@ -112,7 +124,7 @@ def train(
             on_epoch=on_epoch,
         )
         if plan.test and group.leads:
-            test = prepare(plan.test, plan.card, seed=seed)
+            test = fed_to(plan.card, plan.test, seed=seed, allow_unusual=True).prepared
             _record(network, test=score(network, test, progress))
         if path and group.leads:
             finish(network, path)

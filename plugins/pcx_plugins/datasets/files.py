@@ -47,7 +47,7 @@ class Files:
         classes: tuple[str, ...] = ()
         """Use only these class folders."""
         columns: tuple[str, ...] = ()
-        """For .bin files and tables without a header: the columns' names, such as
+        """For .bin and .npy files, and tables without a header: the columns' names, such as
         x,y,z,red,green,blue, or how many a .bin file has. By default its content tells."""
 
         @property
@@ -57,10 +57,13 @@ class Files:
 
     def __init__(self, options: Options, request: pcx.DataRequest) -> None:
         self.options, self.request, self.root = options, request, path_of(request)
-        readable = pcx.Readers(request.registry).suffixes
+        readers = pcx.Readers(request.registry)
+        readable = readers.suffixes
         found = files = [_file(self.root, ())]
         if self.root.is_dir():
             found = [file for file in _walk(self.root) if file.suffix in readable | _UNREADABLE]
+            companions = {own for file in found for own in readers.companions(file.path.absolute())}
+            found = [file for file in found if file.path.absolute() not in companions]
             files = _without_strays([file for file in found if file.suffix in readable])
         if not files:
             suffixes = pcx.listing(sorted(readable), 40)

@@ -8,6 +8,7 @@ import numpy as np
 
 from pcx import Cloud, ReadRequest
 from pcx_plugins.readers.common import check_size, miscounted, read_by_library
+from pcx_plugins.readers.label_names import LAS
 
 _POINTS_AT_ONCE = 1_000_000
 _SHORTEST_RECORD = 54
@@ -40,7 +41,8 @@ def read(path: Path, request: ReadRequest) -> Cloud:
             done += len(chunk)
     if done != len(points):
         raise miscounted(len(points), done, "points")
-    return Cloud(points, fields={name: np.concatenate(pieces.pop(name)) for name in names if done})
+    fields = {name: np.concatenate(pieces.pop(name)) for name in names if done}
+    return Cloud(points, fields=fields, label_names=LAS)
 
 
 def _check_header(path: Path) -> None:

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from pcx import UNNAMED, Cloud, PcxError, ReadRequest
 from pcx_plugins.readers.common import given_names, stacked
+from pcx_plugins.readers.labelled_scans import sweep_companions, with_sweep_labels
 
 _WIDTHS = range(3, 17)
 _USUAL_WIDTHS = range(3, 9)
@@ -39,10 +40,13 @@ def read(path: Path, request: ReadRequest) -> Cloud:
     points = stacked([columns.pop(axis) for axis in "xyz"] if names else list(rows[:, :3].T))
     if (np.abs(points[np.isfinite(points)]) > _FARTHEST).any():
         raise PcxError("Its bytes make no sense as float32 coordinates. Export it as PLY or NPY.")
-    if names:
-        return Cloud(points, fields=columns)
     note = f"Read as {width} float32 columns, the first being x, y, z"
-    return Cloud(points, fields={UNNAMED: rows[:, 3:]} if width > 3 else {}, notes=(note,))
+    unnamed = {UNNAMED: rows[:, 3:]} if width > 3 else {}
+    cloud = Cloud(points, fields=columns) if names else Cloud(points, fields=unnamed, notes=(note,))
+    return with_sweep_labels(cloud, path) if request.fields else cloud
+
+
+read.companions = sweep_companions  # type: ignore[attr-defined]
 
 
 def width_after_count(path: Path) -> int | None:

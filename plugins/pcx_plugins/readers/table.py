@@ -10,18 +10,38 @@ import numpy as np
 
 from pcx import UNNAMED, Cloud, PcxError, ReadRequest
 from pcx_plugins.readers.common import Floats, concatenated, given_names, miscounted
+from pcx_plugins.readers.label_names import S3DIS
+from pcx_plugins.readers.labelled_scans import class_of_annotation, room_companions
 from pcx_plugins.readers.lines import Lines, blocks, read_text, scan
 from pcx_plugins.readers.scanning import WORD
 from pcx_plugins.readers.table_columns import Columns, find_columns
 
 # A separator and a decimal mark. The first wins among those that fit equally well.
 _DIALECTS = (*product(";\t|", ".,"), (",", "."), (" ", "."), (" ", ","), (",", ","))
+_ROOM_COLUMNS = ("x", "y", "z", "red", "green", "blue")
 _BYTES_EXAMINED = 1 << 14
 _SUMMARY = re.compile(rb'[\s,;"]*(total|sum|summe|mean|average)\b', re.I)
 
 
 def read(path: Path, request: ReadRequest) -> Cloud:
     """Tables of points, whose further columns are fields."""
+    if not (annotations := room_companions(path)):
+        return _read_table(path, request)
+    objects = []
+    for file in annotations:
+        try:
+            own = _read_table(file, replace(request, columns=_ROOM_COLUMNS))
+        except PcxError as error:
+            raise PcxError(f"Annotations/{file.name} belongs to it. {error}") from error
+        labels = np.full(len(own.points), class_of_annotation(file), np.uint8)
+        objects.append(replace(own, fields={**own.fields, "label": labels}))
+    return replace(concatenated(objects), label_names=dict(enumerate(S3DIS)))
+
+
+read.companions = room_companions  # type: ignore[attr-defined]
+
+
+def _read_table(path: Path, request: ReadRequest) -> Cloud:
     text = read_text(path)
     if not (found := _dialect(text)):
         raise PcxError(

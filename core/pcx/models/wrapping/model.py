@@ -8,6 +8,7 @@ from typing import Any
 from torch import Tensor, nn
 
 from pcx.base.errors import PcxError
+from pcx.contracts.blocks import BlockInputs
 from pcx.contracts.card import ModelCard
 from pcx.contracts.dataset import Dataset
 from pcx.contracts.model import HeldFilters, Model
@@ -20,6 +21,7 @@ _REMEDIES = {
     "features": "pcx found no module whose output has a row for each point. `pcx layers` shows "
     f"what it saw; name one with {ask('layers', 'NAME')}.",
     "latent": f"Name the module whose input is the global feature: {ask('latent', 'NAME')}.",
+    "blocks": f"{ask('block_size', 'SIDE')} and wrap.points=N, as in its training",
     "point_scores": "The interpreters `decomposition` and `gradcam` give per-point class scores "
     "and maps without a branch made for them.",
 }
@@ -30,8 +32,11 @@ class Wrapped(Model):
 
     gives_rows = keeps_float64 = True
 
-    def __init__(self, plan: Plan, card: ModelCard, options: WrapOptions) -> None:
+    def __init__(
+        self, plan: Plan, card: ModelCard, options: WrapOptions, block_inputs: BlockInputs | None
+    ) -> None:
         super().__init__()
+        self.block_inputs = block_inputs
         head, self.net, self.plan, self._options = plan.head, plan.feed.net, plan, options
         self.training, self.fewest_points = self.net.training, plan.fewest_points
         self.card, self.is_random = _with_task(card, plan, options), plan.is_random
@@ -93,7 +98,7 @@ class Wrapped(Model):
         note = f"The task is taken to be {head.task}, since the data's {kind} fit (wrap.task)."
         outputs = data.target_names or () if head.task == "regression" else ()
         card = self.card.replace(notes=(*self.card.notes, note), outputs=outputs)
-        return Wrapped(replace(self.plan, head=head), card, self._options)
+        return Wrapped(replace(self.plan, head=head), card, self._options, self.block_inputs)
 
 
 def _with_task(card: ModelCard, plan: Plan, options: WrapOptions) -> ModelCard:

@@ -2,8 +2,9 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field, PositiveInt
+from pydantic import Field, PositiveFloat, PositiveInt
 
+from pcx.contracts.blocks import BlockOrigin
 from pcx.contracts.card import Task, Up
 from pcx.plugins.options import Options
 
@@ -23,7 +24,8 @@ class WrapOptions(Options):
     multilabel: bool = False
     """Whether each class's score is meant for a sigmoid of its own. A final sigmoid shows that."""
     inputs: tuple[str, ...] = ()
-    """What its input channels are, in order, such as xyz,color,normal or xyz,color:0..255."""
+    """What its input channels are, in order, such as xyz,color,normal or xyz,color:0..255. For
+    blocks, pcx can derive scene_xyz and height."""
     up: Up | None = None
     """The vertical axis of its training data. Without it, data is never turned."""
     axes: tuple[Axis, Axis, Axis] | None = None
@@ -38,6 +40,13 @@ class WrapOptions(Options):
     """Where the channels after x, y and z come from. `normals` estimates them from the points."""
     points: Annotated[int, Field(ge=4, le=100_000)] | None = None
     """The point count that it was trained on."""
+    block_size: PositiveFloat | None = None
+    """For a segmenter of scenes: the side of the blocks that it was trained on."""
+    block_origin: BlockOrigin = "middle"
+    """Where a block's 0, 0, 0 is: the middle of its floor, its mean, its lowest corner, or the
+    scene's lowest corner."""
+    block_inputs: str | None = None
+    """FILE.py:FUNCTION, which is given a `pcx.Block` and makes all the (N, C) inputs for it."""
     fewest_points: PositiveInt | None = None
     """The smallest cloud that it can take."""
     output: str | None = None

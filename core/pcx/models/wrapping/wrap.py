@@ -8,6 +8,7 @@ from torch import nn
 from pcx.base.errors import PcxError, listing
 from pcx.base.paths import public_name
 from pcx.base.torch_internals import compiled_original
+from pcx.contracts.blocks import BlockInputs, Blocks
 from pcx.contracts.card import ModelCard, Task, class_fields
 from pcx.contracts.fields import UNNAMED, Field
 from pcx.contracts.model import Model
@@ -29,6 +30,7 @@ def wrap(
     outputs: Sequence[str] = (),
     inputs: Sequence[str] = (),
     call: Call | str | None = None,
+    block_inputs: BlockInputs | str | None = None,
     **options: Any,
 ) -> Wrapped:
     """Make a network ready for `pcx.interpret`. It is shared, not copied, and is left as it was.
@@ -45,6 +47,7 @@ def wrap(
         inputs: What its input channels are, in order, such as `["xyz", "color", "normal"]`.
         call: For a network that takes something else than one tensor: `call(net, x)` is given
             (B, N, C) inputs, and returns the network's output.
+        block_inputs: With `block_size`: is given a `pcx.Block`, and makes all (N, C) inputs for it.
         **options: `up`, `normalization` and the others that `pcx list wrap` shows.
     """
     if isinstance(net, Wrapped):
@@ -56,11 +59,14 @@ def wrap(
     if any(nn.parameter.is_lazy(weight) for weight in net.parameters()):
         raise PcxError("The model has lazy layers without weights. Load or train it first.")
     given = {"task": task, "outputs": outputs, "inputs": inputs}
-    given |= {"call": call} if isinstance(call, str) else {}
+    functions = {"call": call, "block_inputs": block_inputs}
+    files = {name: own for name, own in functions.items() if isinstance(own, str)}
+    given |= files
     chosen = parse(WrapOptions, PART, options | {key: own for key, own in given.items() if own})
     _check_options(chosen)
+    blocks = _blocks(chosen, block_inputs is not None)
     net, named = unwrapped(net), class_fields(classes)
-    plan = probe(net, chosen, named.get("classes"), _function(call))
+    plan = probe(net, chosen, named.get("classes"), _function(call, "call"))
     fields = plan.feed.fields
     if not fields and plan.feed.channels > 3 and chosen.extra == "data":
         if chosen.axes:
@@ -71,15 +77,16 @@ def wrap(
         fields = (Field(name=UNNAMED, channels=plan.feed.channels - 3),)
     card = ModelCard(
         model=type(net).__name__,
-        options=chosen.model_dump(mode="json") | {"call": chosen.call and public_name(chosen.call)},
+        options=chosen.model_dump(mode="json") | {k: public_name(v) for k, v in files.items()},
         class_names=named.get("class_names") if plan.head.classes else None,
         points=plan.feed.points if plan.fixed_count else chosen.points,
         fields=fields,
         up=chosen.up,
         normalization=Normalization(kind=chosen.normalization),
+        blocks=blocks,
         notes=_notes(plan, chosen),
     )
-    return Wrapped(plan, card, chosen)
+    return Wrapped(plan, card, chosen, _function(block_inputs, "block_inputs"))
 
 
 def _check_options(options: WrapOptions) -> None:
@@ -92,15 +99,27 @@ def _check_options(options: WrapOptions) -> None:
         )
 
 
-def _function(call: Call | str | None) -> Call | None:
-    if not isinstance(call, str):
-        return call
-    location, _, name = call.rpartition(":")
+def _blocks(options: WrapOptions, has_function: bool) -> Blocks | None:
+    if options.block_size is None:
+        if has_function or "block_origin" in options.model_fields_set:
+            raise PcxError(f"Give the side of a block too: {ask('block_size', 'SIDE')}.")
+        return None
+    if options.points is None or options.axes:
+        raise PcxError(
+            f"With wrap.block_size, give the points in a block as {ask('points', 'N')}, and the "
+            "vertical axis as wrap.up in place of wrap.axes."
+        )
+    return Blocks(size=options.block_size, origin=options.block_origin)
+
+
+def _function(given: Any, option: str) -> Any:
+    if not isinstance(given, str):
+        return given
+    location, _, name = given.rpartition(":")
     if not location.endswith(".py"):
-        raise PcxError(f"Write wrap.call as FILE.py:FUNCTION, not as {call!r}.")
+        raise PcxError(f"Write wrap.{option} as FILE.py:FUNCTION, not as {given!r}.")
     with blaming(f"file {location}", "could not be imported"):
-        function: Call = UserFile.read(location, name).load()
-    return function
+        return UserFile.read(location, name).load()
 
 
 def unwrapped(net: nn.Module) -> nn.Module:
@@ -114,9 +133,9 @@ def _notes(plan: Plan, options: WrapOptions) -> tuple[str, ...]:
     notes = []
     if options.axes:
         notes.append(f"The model is given the data's axes as {', '.join(options.axes)}.")
-    elif options.up is None:
+    elif options.up is None and not options.block_size:
         notes.append("The model's up axis is not known, so the data is not turned (wrap.up).")
-    if "normalization" not in options.model_fields_set:
+    if not options.model_fields_set & {"normalization", "block_size"}:
         notes.append("The clouds are neither centred nor scaled for it (wrap.normalization).")
     if plan.feed.channels > 3 and options.extra != "data":
         what = "normals that pcx estimates" if options.extra == "normals" else options.extra

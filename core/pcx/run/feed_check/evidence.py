@@ -10,6 +10,7 @@ from pcx.base.errors import PcxError
 from pcx.run.outcomes import Change, Outcomes
 
 SAMPLE = 48
+FEWEST_JUDGED = 8
 _FIRST_LOOK = 8
 _GOOD = 0.9
 _LEAST_GAIN = 0.15

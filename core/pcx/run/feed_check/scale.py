@@ -51,7 +51,9 @@ def check_scale(outcomes: Outcomes) -> None:
     )
     is_unit = torch.allclose(inputs, in_unit_sphere(inputs), atol=0.15)
     given = norm_fit(passes, inputs)
-    if not is_unit and (evidence := _for_unit_sphere(outcomes, inputs, given)):
+    if not (is_unit or passes.model.card.training or passes.model.card.blocks) and (
+        evidence := _for_unit_sphere(outcomes, inputs, given)
+    ):
         raise misfed(
             f"The model seems to have been trained on clouds in the unit sphere. {place} "
             f"{evidence} Give --set wrap.normalization=unit_sphere (in Python, the argument "

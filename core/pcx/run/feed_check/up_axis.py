@@ -7,15 +7,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from pcx.base.errors import PcxError
 from pcx.contracts.card import ModelCard, Up
 from pcx.contracts.dataset import Dataset
 from pcx.contracts.fields import UNNAMED, turned_inputs
 from pcx.data.axes import Turn
+from pcx.data.feeding import fed_to
 from pcx.run.feed_check.evidence import gain_from, misfed
 from pcx.run.outcomes import Change, Outcomes
 
 _OTHER: dict[Up, Up] = {"y": "z", "z": "y"}
-_OBJECTS = 24
+_OBJECTS, _BLOCKS = 24, 6
+_LEAST_GAIN = {"correct": 0.25, "confidence": 0.1}
 _FEWEST_CLASSES = 4
 _RECOGNISED = 0.5
 """Below this confidence the model knows an object in neither position."""
@@ -47,6 +50,31 @@ def check_up_axis(outcomes: Outcomes, source: Dataset) -> None:
                 f"Nothing says which axis of {whose} is up, and the answer depends on it. "
                 f"{finding[1]} Give {flag} y or {flag} z (in Python, the argument `up`)."
             )
+
+
+def check_up_axis_of_scenes(outcomes: Outcomes, loaded: Dataset) -> None:
+    """Blocks stand along the up axis, so the first scene is cut again with the other one."""
+    passes, card = outcomes.passes, outcomes.passes.model.card
+    merit = "correct" if outcomes.has_truth else "confidence"
+    if passes.model.answer != "segmentation" or (loaded.up and merit == "confidence"):
+        return
+    given = outcomes.of(passes.data.sample(_BLOCKS))[merit].mean()
+    if given > 1 - _LEAST_GAIN[merit]:
+        return
+    other = _OTHER[loaded.up or card.up or "z"]
+    try:
+        first = replace(loaded.take([0]), up=other)
+        recut = fed_to(card, first, len(passes.data.clouds[0]), function=passes.model.block_inputs)
+    except PcxError:
+        return
+    turned = Outcomes(replace(passes, data=recut.prepared)).measure(recut.prepared.sample(_BLOCKS))
+    if merit in turned and (found := turned[merit].mean()) > max(0.5, given + _LEAST_GAIN[merit]):
+        raise misfed(
+            f"{loaded.name} seems to lie on its side. On a few blocks the model's "
+            f"{'accuracy' if outcomes.has_truth else merit} is {given:.0%} as it is, and "
+            f"{found:.0%} with {other} up. Give --up {other} (in Python, the argument `up` of "
+            "pcx.load_data)."
+        )
 
 
 def _alternatives(card: ModelCard, source: Dataset, fed: Dataset) -> Iterator[tuple[Turn, str]]:

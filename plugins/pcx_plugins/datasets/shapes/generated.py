@@ -35,16 +35,13 @@ class Generated:
         self.options, self.points = options, request.points or 1024
 
     def load(self, split: str) -> pcx.Dataset:
-        size, names = getattr(self.options, split), tuple(self.builders)
-        labels, numbers = np.divmod(np.arange(len(names) * size), size)
+        names, (labels, numbers) = tuple(self.builders), self.keys(split).T
 
         @lru_cache(max(1, _CACHED_POINTS // self.points))
         def make(index: int) -> tuple[NDArray[Any], NDArray[Any]]:
-            # Each object has its own random stream, so the splits are disjoint at any size.
-            key = (self.options.seed, self.splits.index(split), labels[index], numbers[index])
-            random = np.random.default_rng(key)
-            parts = self.builders[names[labels[index]]](random)
-            points, present, owners = self.sampled(parts, random)
+            points, present, owners = self.sampled(
+                *self.built(split, labels[index], numbers[index])
+            )
             positions = np.array(list(map(self.part_names.index, present)), np.uint8)
             return points.astype(np.float32), positions[owners]
 
@@ -58,6 +55,16 @@ class Generated:
             part_names=self.part_names,
             up="y",
         )
+
+    def keys(self, split: str) -> NDArray[np.int64]:
+        """A row for each object: its class, and its number within the class."""
+        size = getattr(self.options, split)
+        return np.column_stack(np.divmod(np.arange(len(self.builders) * size), size))
+
+    def built(self, split: str, label: int, number: int) -> tuple[Parts, Generator]:
+        """Each object has its own random stream, so the splits are disjoint at any size."""
+        random = np.random.default_rng((self.options.seed, self.splits.index(split), label, number))
+        return [*self.builders.values()][label](random), random
 
     def sampled(self, parts: Parts, random: Generator) -> Sample:
         return sample(parts, self.points, random)

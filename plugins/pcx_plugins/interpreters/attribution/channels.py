@@ -1,5 +1,7 @@
 """How much each of a model's inputs matters: the coordinates, and each field."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -9,6 +11,8 @@ from torch import Tensor
 import pcx
 from pcx.explain import TargetChoice, TargetOptions, neutral_inputs, outputs
 from pcx.figures import Chart, Series, Table
+
+_CLEAR_LOSS = 0.1
 
 
 class Channels:
@@ -26,6 +30,7 @@ class Channels:
     def __init__(self, options: Options, run: pcx.Run) -> None:
         self.options, self.run = options, run
         self.choice, self.stream = TargetChoice(options, run), pcx.Rows()
+        self.counts = pcx.Sums()
         self.needs, self.columns = frozenset({self.choice.signal}), run.model.card.input_columns
 
     def update(self, trace: pcx.Trace) -> None:
@@ -44,11 +49,19 @@ class Channels:
             for name, share in shares.items()
         }
         table = {"input": list(changes), f"mean change in {quantity}": list(changes.values())}
-        if "correct" in rows:
-            measures["accuracy"] = (rows["correct"].mean(), "on these objects as they are")
-            accuracies = {name: rows[f"correct.{name}"].mean() for name in changes}
+        by_class: list[Table] = []
+        findings: list[str] = []
+        if self.counts:
+            sizes = self.counts["size"]
+            hits = {name: self.counts[f"hits.{name}"] for name in changes}
+            measures["accuracy"] = (
+                self.counts["hits"].sum() / sizes.sum(),
+                "on these objects as they are",
+            )
+            accuracies = {name: own.sum() / sizes.sum() for name, own in hits.items()}
             measures |= {f"accuracy.{n}": (a, f"with {n} replaced") for n, a in accuracies.items()}
             table["accuracy when replaced"] = list(accuracies.values())
+            by_class, findings = self._by_class(sizes, hits)
         method = "neutral values" if len(run.data) == 1 else "that of other objects"
         chart = Chart(
             title="How much each input matters",
@@ -66,9 +79,10 @@ class Channels:
                 f"The inputs' shares of the effect: {finding}."
                 if total
                 else "No input has an effect.",
+                *findings,
                 f"It is measured on {len(objects):,} objects, for {self.choice}.",
             ),
-            figures=(chart, Table(title="Inputs", columns=table)),
+            figures=(chart, Table(title="Inputs", columns=table), *by_class),
             arrays={"objects": objects, **rows},
         )
 
@@ -78,7 +92,7 @@ class Channels:
             some = objects[start : start + run.batch_size]
             batch, target = run.data.batch(some, run.device), self.choice.target(self.stream, some)
             whole, donors = outputs(run, batch.inputs, target.signal), self._donors(batch)
-            rows.add(**self._correct("correct", [whole], batch))
+            self._count("hits", [whole], batch)
             for name, columns in self.columns.items():
                 answers = []
                 for donor in donors:
@@ -86,9 +100,8 @@ class Channels:
                     answers.append(outputs(run, mixed, target.signal))
                 values = torch.stack([target.value(answer, "log-odds") for answer in answers])
                 change = (values - target.value(whole, "log-odds")).abs().mean(0)
-                rows.add(
-                    **{f"change.{name}": change}, **self._correct(f"correct.{name}", answers, batch)
-                )
+                rows.add(**{f"change.{name}": change})
+                self._count(f"hits.{name}", answers, batch)
             run.progress("Replacing inputs", start + len(some), len(objects))
         return rows
 
@@ -102,9 +115,45 @@ class Channels:
         order = np.random.default_rng(run.seed).permutation(batch.points.shape[1]).tolist()
         return [run.inputs((batch.indices + step) % count)[:, order] for step in steps.T]
 
-    def _correct(self, name: str, answers: list[Tensor], batch: pcx.Batch) -> dict[str, Tensor]:
-        truth = {"scores": batch.labels, "segmentation": batch.parts}.get(self.choice.signal)
-        if truth is None:
-            return {}
-        hits = (torch.stack(answers).argmax(-1) == truth).float().mean(0).reshape(len(truth), -1)
-        return {name: hits.sum(1) / (truth >= 0).reshape(len(truth), -1).sum(1).clamp(min=1)}
+    def _count(self, name: str, answers: list[Tensor], batch: pcx.Batch) -> None:
+        """Add each class's objects or points that are right, as a mean over the answers."""
+        if not self.choice.is_class or (truth := batch.truth(self.run.model.card.task)) is None:
+            return
+        known, classes = (truth >= 0).numpy(force=True), len(self.choice.names)
+        hits = (torch.stack(answers).argmax(-1) == truth).float().mean(0).numpy(force=True)
+        labels = truth.numpy(force=True)[known]
+        self.counts.add(**{name: np.bincount(labels, hits[known], classes)})
+        if name == "hits":
+            self.counts.add(size=np.bincount(labels, minlength=classes))
+
+    def _by_class(
+        self, sizes: NDArray[Any], hits: dict[str, NDArray[Any]]
+    ) -> tuple[list[Table], list[str]]:
+        present, inputs = np.flatnonzero(sizes), np.array(list(hits))
+        names, whole = (
+            np.array(self.choice.names)[present],
+            self.counts["hits"][present] / sizes[present],
+        )
+        replaced = np.array(list(hits.values()))[:, present] / sizes[present]
+        columns = {"class": names, "found": whole}
+        columns |= {
+            f"with {name} replaced": own for name, own in zip(inputs, replaced, strict=True)
+        }
+        losses = whole - replaced
+        columns["rests most on"] = np.where(
+            losses.max(0) > _CLEAR_LOSS, inputs[losses.argmax(0)], "none"
+        )
+        table = Table(
+            title="Inputs by class",
+            caption="The share of each class that the model finds, with all its inputs and with "
+            "one replaced.",
+            columns=columns,
+        )
+        findings = []
+        for row, name in enumerate(inputs.tolist() if len(inputs) > 1 else ()):
+            worst = [n for n in np.argsort(-losses[row])[:3] if losses[row, n] > _CLEAR_LOSS]
+            falls = [f"{names[n]} ({whole[n]:.0%} to {replaced[row, n]:.0%})" for n in worst]
+            findings += [f"Without its own {name}, it finds less of: {', '.join(falls)}."] * bool(
+                worst
+            )
+        return [table], findings

@@ -10,6 +10,7 @@ import pcx
 from pcx.explain import LayerOptions, one_layer
 from pcx.figures import Chart, Clouds, Series, Table, View
 from pcx_plugins.interpreters.shared.feature_maps import Feature, feature_views
+from pcx_plugins.interpreters.shared.parts import part_names
 
 _COORDINATES = ("+x", "+y", "+z", "−x", "−y", "−z", "radius")
 _PARTS_DRAWN = 12
@@ -70,7 +71,10 @@ class Dissection:
     def result(self) -> pcx.Result:
         if not (parts := sorted(map(int, self.sums))):
             raise pcx.PcxError(f"No point of {self.run.data.name} has a part label of 0 or more.")
-        sums, names = np.array([self.sums[str(part)] for part in parts]), self._names(parts)
+        sums, names = (
+            np.array([self.sums[str(part)] for part in parts]),
+            part_names(self.run, parts),
+        )
         chance, plain, learned = np.split(
             iou(sums[:, 1:], sums[:, :1]), [1, 1 + len(_COORDINATES)], 1
         )
@@ -112,10 +116,6 @@ class Dissection:
             arrays={"iou": learned.T, "chance": scores["chance"], "parts": names},
         )
 
-    def _names(self, parts: Any) -> list[str]:
-        known = dict(enumerate(self.run.data.part_names or ()))
-        return [known.get(p, f"part {p}" if p >= 0 else "unlabelled") for p in map(int, parts)]
-
     def _clouds(self, best: list[Feature], names: list[str], order: NDArray[Any]) -> Clouds:
         shown, drawn = self.run.examples, order[:_PARTS_DRAWN]
         batch = self.run.data.batch(shown)
@@ -126,7 +126,7 @@ class Dissection:
             values=positions.astype(np.int16),
             quantity="part",
             scale="categorical",
-            categories=tuple(self._names(present)),
+            categories=tuple(part_names(self.run, present)),
         )
         titles = [f"{best[part]}: {names[part]}" for part in drawn]
         views = feature_views(self.run, shown, [best[part] for part in drawn], titles)

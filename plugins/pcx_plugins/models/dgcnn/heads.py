@@ -1,4 +1,4 @@
-"""The two branches on the shared backbone, and the input transform before it."""
+"""The branches on the backbone, and the input transform before it."""
 
 from itertools import pairwise
 
@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from pcx import ops
 from pcx.nn import PointConvolution, SharedLayer, TwoLayerEdgeConvolution
 from pcx_plugins.kernels.zhao import edge
-from pcx_plugins.models.dgcnn.options import DgcnnOptions
+from pcx_plugins.models.dgcnn.options import BackboneOptions, DgcnnOptions
 
 
 class InternalBranch(nn.Module):
@@ -45,7 +45,7 @@ class ExternalBranch(nn.Module):
         self.scores = (
             SharedLayer(widths[-1], classes, slope=0)
             if options.rectified_map
-            else _SharedLinear(widths[-1], classes)
+            else SharedLinear(widths[-1], classes)
         )
 
     def forward(self, features: Tensor, maxima: Tensor | None) -> Tensor:
@@ -54,7 +54,7 @@ class ExternalBranch(nn.Module):
         return class_map
 
 
-class _SharedLinear(nn.Linear):
+class SharedLinear(nn.Linear):
     def forward(self, input: Tensor) -> Tensor:
         return ops.pointwise(input, self.weight, self.bias)
 
@@ -62,7 +62,7 @@ class _SharedLinear(nn.Linear):
 class InputTransform(nn.Module):
     """Predicts a 3×3 matrix for each cloud, as its offset from the identity, which starts at 0."""
 
-    def __init__(self, options: DgcnnOptions) -> None:
+    def __init__(self, options: BackboneOptions) -> None:
         super().__init__()
         width, embedding, slope = options.widths[0], options.embedding, options.slope
         self.edges: nn.Module

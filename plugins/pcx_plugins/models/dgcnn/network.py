@@ -1,8 +1,6 @@
 """The interpretation network of Zhao et al., Fig. 2: one backbone and two branches."""
 
-from collections.abc import Iterator, Mapping, Set
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Mapping, Set
 from typing import Any
 
 import torch
@@ -11,62 +9,45 @@ from torch import Tensor
 
 import pcx
 from pcx import ops
-from pcx.nn import PointConvolution, SharedLayer
-from pcx_plugins.models.dgcnn.heads import ExternalBranch, InputTransform, InternalBranch
+from pcx_plugins.models.dgcnn.backbone import Backbone
+from pcx_plugins.models.dgcnn.heads import ExternalBranch, InternalBranch
 from pcx_plugins.models.dgcnn.options import DgcnnOptions
 from pcx_plugins.models.dgcnn.presets import PRESETS
-from pcx_plugins.models.dgcnn.public import convert_public
+from pcx_plugins.models.dgcnn.public import convert_classifier, convert_scene_segmenter
+from pcx_plugins.models.dgcnn.regressor import Regressor
+from pcx_plugins.models.dgcnn.segmenter import Segmenter
 
-_FEWEST_NEIGHBORS = 5
 
-
-class Dgcnn(pcx.Trainable):
-    """DGCNN with any kernel, a pooled classifier and a per-point one (Zhao et al. 2020)."""
+class Dgcnn(Backbone):
+    """DGCNN with any kernel: a classifier (Zhao et al. 2020), a segmenter or a regressor."""
 
     Options = DgcnnOptions
     presets = PRESETS
-    default_kernel = "edge"
-    takes_fields = True
-    adjustable = frozenset({"k"})
+    variants = {"segmentation": Segmenter, "regression": Regressor}
     remedies = {
         "point_scores": "These weights have no external branch, as the public checkpoints have "
-        "none. `pcx train` makes weights that have one."
+        "none. `pcx train` makes weights that have one.",
+        "segmentation": "It is a classifier. `pcx train --task segmentation` makes a segmenter.",
+        "outputs": "It is a classifier. `pcx train --task regression` makes a regressor.",
     }
+    options: DgcnnOptions
 
     def __init__(self, card: pcx.ModelCard, options: DgcnnOptions, kernel: pcx.Kernel) -> None:
         super().__init__(card, options, kernel)
-        self.options, self.fewest_points = options, options.k
-        self._centers: int | None = None
-        self.description = f"Kernel {card.kernel}, {options.describe()}."
-        widths, embedding, classes = options.widths, options.embedding, card.classes or 1
-        self.layers = {f"conv{n}": width for n, width in enumerate((*widths, embedding), 1)}
-        self.transform = InputTransform(options) if options.input_transform else None
-        *names, last = self.layers
-        for name, inputs, outputs in zip(
-            names, (3 + card.extra_channels, *widths[:-1]), widths, strict=True
-        ):
-            self.add_module(name, PointConvolution(kernel, inputs, outputs, options.slope))
-        self.add_module(last, SharedLayer(sum(widths), embedding, options.slope))
+        classes = card.classes or 1
         self.internal = self.external = None
         self.offers = {"features", "latent", "scores"}
         if options.branches != "external":
-            self.pooled_layers = list(self.layers)[-1:] if options.pooling == "max" else None
+            self.pooled_layers = [self.embedding_layer] if options.pooling == "max" else None
             sizes = (options.pooled_width, *options.internal_widths)
             self.internal = InternalBranch(sizes, classes, options.dropout, options.slope)
         if options.branches != "internal":
             self.external = ExternalBranch(options, classes)
             self.offers |= {"point_scores"}
 
-    def forward(self, points: Tensor) -> Tensor:
-        """(B, N, C) inputs → the internal branch's scores, or the external's if it is alone."""
-        self.check_shape(points)
-        # Training needs the whole batch for its statistics.
-        size = len(points) if self.training else pcx.clouds_per_pass(points.shape[1], points.device)
-        return torch.cat([self.signals(some, {"scores"})["scores"] for some in points.split(size)])
-
     def signals(self, points: Tensor, needs: Set[str]) -> dict[str, Any]:
-        features = self._backbone(points)
-        *_, embedded = features.values()
+        features = self.encode(points)[0]
+        embedded = features[self.embedding_layer]
         signals: dict[str, Any] = {"features": features}
         if not needs & {"latent", "scores", "point_scores"}:
             return signals
@@ -78,51 +59,6 @@ class Dgcnn(pcx.Trainable):
             own = self.internal
             signals["scores"] = own(pooled) if own else signals["point_scores"].mean(1)
         return signals
-
-    def _backbone(self, inputs: Tensor) -> dict[str, Tensor]:
-        k, centers = self.options.k, self._centers
-        x = self._transformed(inputs) if self.transform else inputs
-        points, columns = x[..., :3], self.card.input_columns.get("normal")
-        normals = x[..., columns] if columns else None
-        space: Tensor | None = points  # Fields have no say in who the first neighbours are.
-        (*names, last), widths = self.layers, self.options.widths
-        # Without gradients the layers' outputs move into one buffer, and the last layer takes over
-        # their memory. That saves a quarter of it, and the page faults of claiming more.
-        joined = (
-            None if torch.is_grad_enabled() else x.new_empty(*x[:, :centers].shape[:2], sum(widths))
-        )
-        features = {}
-        for name in names:
-            features[name] = x = self.get_submodule(name)(
-                x, k, points, centers, normals=normals, space=space
-            )
-            # Among fewer points, fewer neighbours cover the same patch of surface.
-            k = min(k, max(_FEWEST_NEIGHBORS, round(k * x.shape[1] / points.shape[1])))
-            points, space = points[:, :centers], None
-            normals = None if normals is None else normals[:, :centers]
-        x = torch.cat(list(features.values()), dim=-1, out=joined)
-        if joined is not None:
-            features = dict(zip(names, joined.split(list(widths), dim=-1), strict=True))
-        return features | {last: self.get_submodule(last)(x)}
-
-    def _transformed(self, inputs: Tensor) -> Tensor:
-        """The input transform's matrix acts on the points and on directions alike."""
-        assert self.transform is not None
-        offset = self.transform(inputs[..., :3].contiguous(), self.options.k, self._centers)
-
-        def mapped(vectors: Tensor) -> Tensor:
-            return torch.baddbmm(vectors, vectors, offset)
-
-        return pcx.turned_inputs(inputs, self.card.fields, mapped(inputs[..., :3]), mapped)
-
-    @contextmanager
-    def thinned(self, points: Tensor, kept: int) -> Iterator[Tensor]:
-        """The first layer still finds neighbours among all points, so it sees the true surface."""
-        self._centers = kept
-        try:
-            yield points
-        finally:
-            self._centers = None
 
     def loss(self, points: Tensor, labels: Tensor | None) -> Tensor:
         assert labels is not None
@@ -148,10 +84,5 @@ class Dgcnn(pcx.Trainable):
         return figures
 
     @classmethod
-    def demonstration(cls, kernel: str | None) -> Path | None:
-        folder = Path(__file__).parent / "weights"
-        return next((path for path in folder.glob("*.safetensors") if path.stem == kernel), None)
-
-    @classmethod
     def convert(cls, tensors: Mapping[str, Tensor]) -> pcx.ImportedWeights | None:
-        return convert_public(tensors)
+        return convert_classifier(tensors) or convert_scene_segmenter(tensors)

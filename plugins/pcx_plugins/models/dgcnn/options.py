@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveInt
 
 import pcx
 from pcx.nn import SLOPE
@@ -10,19 +10,50 @@ from pcx.nn import SLOPE
 Width = Annotated[int, Field(gt=0, le=8192)]
 
 
-class DgcnnOptions(pcx.Options):
+class BackboneOptions(pcx.Options):
     k: PositiveInt = 20
     """Neighbours of a point, itself included."""
     widths: tuple[Width, ...] = Field(default=(64, 64, 128, 256), min_length=1)
     """Channels of the kernel's convolutions. Multiples of 16 are fastest."""
     embedding: Width = 1024
-    """Channels of the last layer, which sees all the others."""
+    """Channels of the layer after the convolutions, which sees all of them."""
+    activation: Literal["leaky_relu", "relu"] = "leaky_relu"
+    """After every hidden layer. LeakyReLU has a slope of 0.2."""
+    two_layer_convolutions: NonNegativeInt = 0
+    """How many of the first convolutions have two layers on each edge. Only for the kernel edge."""
+    neighbors_by: str = "xyz"
+    """The input in which the first convolution finds a point's neighbours."""
+    input_transform: bool = False
+    """Whether a learned 3×3 matrix is applied to the points first."""
+    transform_edge_layers: int = Field(default=1, ge=1, le=2)
+    """How many of the input transform's layers work on edges, before the maximum over them."""
+    dropout: float = Field(default=0.5, ge=0, lt=1)
+    """On the pooled features, or on the hidden layers after them."""
+
+    @property
+    def slope(self) -> float:
+        return SLOPE if self.activation == "leaky_relu" else 0.0
+
+    def describe(self) -> str:
+        activation = {"leaky_relu": "LeakyReLU", "relu": "ReLU"}[self.activation]
+        return f"k = {self.k}, {activation}"
+
+
+class SegmenterOptions(BackboneOptions):
+    head_widths: tuple[Width, ...] = Field(default=(512, 256), min_length=1)
+    """Hidden layers on each point, which see its own features and the global one."""
+
+
+class RegressorOptions(BackboneOptions):
+    head_widths: tuple[Width, ...] = (512, 256)
+    """Hidden layers after pooling."""
+
+
+class DgcnnOptions(BackboneOptions):
     internal_widths: tuple[Width, ...] = (512, 256)
     """Hidden layers of the internal branch, after pooling."""
     external_widths: tuple[Width, ...] = Field(default=(512, 256), min_length=1)
     """Hidden layers of the external branch, on each point."""
-    activation: Literal["leaky_relu", "relu"] = "leaky_relu"
-    """After every hidden layer. LeakyReLU has a slope of 0.2."""
     pooling: Literal["max_and_mean", "max"] = "max_and_mean"
     """How the internal branch pools the last layer over the points."""
     rectified_map: bool = False
@@ -31,20 +62,10 @@ class DgcnnOptions(pcx.Options):
     """Which branches are built and trained."""
     global_context: bool = False
     """Whether the external branch also sees the max-pooled global feature."""
-    input_transform: bool = False
-    """Whether a learned 3×3 matrix is applied to the points first."""
-    transform_edge_layers: int = Field(default=1, ge=1, le=2)
-    """How many of the input transform's layers work on edges, before the maximum over them."""
     point_loss: bool = False
     """Whether the external branch is trained on each point's own loss, not on their mean score."""
-    dropout: float = Field(default=0.5, ge=0, lt=1)
-    """In the internal branch."""
     label_smoothing: float = Field(default=0.2, ge=0, lt=1)
     """The share of the target that is spread over the wrong classes."""
-
-    @property
-    def slope(self) -> float:
-        return SLOPE if self.activation == "leaky_relu" else 0.0
 
     @property
     def pooled_width(self) -> int:
@@ -60,6 +81,5 @@ class DgcnnOptions(pcx.Options):
         head = branches.get(self.branches, "no external branch")
         if self.rectified_map and self.branches != "internal":
             head += ", with batch norm and ReLU on its map"
-        activation = {"leaky_relu": "LeakyReLU", "relu": "ReLU"}[self.activation]
         pooling = f"{self.pooling.replace('_', ' ')} pooling"
-        return f"k = {self.k}, {activation}, {pooling}, {transform} input transform, {head}"
+        return f"{super().describe()}, {pooling}, {transform} input transform, {head}"

@@ -83,3 +83,47 @@ PRESETS = {
         },
     ),
 }
+
+_TINY_RECIPE: dict[str, Any] = {"optimizer": "muon", "warmup": 0.1, "learning_rate": 1e-2}
+_TINY_WIDTHS = {"widths": (16, 16, 32), "embedding": 64, "head_widths": (64, 32), "dropout": 0}
+
+SEGMENTER_PRESETS = {
+    "quick": pcx.Preset(
+        pcx.Recipe(
+            epochs=30,
+            points=2048,
+            point_shares=(0.125,) * 16 + (0.25, 0.25, 0.5, 1.0),
+            optimizer="muon",
+            warmup=0.1,
+            learning_rate=1e-2,
+            weight_decay=0.1,
+            scale=1.15,
+            shift=0.02,
+        ),
+        {"widths": (32, 32, 64), "embedding": 128, "head_widths": (128, 64), "dropout": 0.1},
+    ),
+    "tiny": pcx.Preset(
+        pcx.Recipe(**_TINY_RECIPE, epochs=12, point_shares=(0.25,) * 4 + (0.5, 1.0), scale=1.1),
+        _TINY_WIDTHS,
+    ),
+}
+
+REGRESSOR_PRESETS = {
+    "quick": pcx.Preset(
+        pcx.Recipe(
+            epochs=100,
+            points=2048,
+            point_shares=(0.125,) * 16 + (0.25, 0.25, 0.5, 1.0),
+            optimizer="muon",
+            warmup=0.1,
+            learning_rate=5e-3,
+            weight_decay=0.1,
+            mirror=True,
+        ),
+        {"widths": (32, 32, 64), "embedding": 128, "head_widths": (128,), "dropout": 0.1},
+    ),
+    "tiny": pcx.Preset(
+        pcx.Recipe(**_TINY_RECIPE, epochs=12, point_shares=(0.25,) * 4 + (0.5, 1.0), mirror=True),
+        _TINY_WIDTHS,
+    ),
+}

@@ -17,10 +17,14 @@ from pcx import commands
     help="A name or FILE.py:NAME. Repeat it; a lone one meets edge.  [default: the paper's four]",
 )
 @click.option("--seeds", type=click.IntRange(min=1), default=3, help="Trainings of each kernel.")
-@click.option("--preset", help="[default: tiny on the built-in shapes, and else study]")
+@click.option(
+    "--preset", help="[default: tiny on built-in data; else study for a classifier, or quick]"
+)
 @click.option("--epochs", type=click.IntRange(min=1), help="[default: the preset's]")
+@commands.task_flag
 @commands.inputs_flag
 @commands.data_flags
+@commands.truth_flags
 @click.option("--out", type=Path, default="pcx-compare", help="For the report and all the runs.")
 @commands.output_flags
 @commands.settings_flags
@@ -28,14 +32,15 @@ def compare_command(
     kernels: tuple[str, ...], data: str | None, assignments: tuple[str, ...], **flags: Any
 ) -> None:
     """Train kernels alike and judge them. The same command resumes, and reuses finished runs."""
-    from pcx_plugins.studies.kernels.runs import INTERPRETERS
-    from pcx_plugins.studies.kernels.study import BUILT_IN, MODEL, PAPER_KERNELS, compare
+    from pcx_plugins.studies.kernels.study import MODEL, PAPER_KERNELS, compare
+    from pcx_plugins.studies.kernels.tasks import judging
 
     flags["distributed"] = commands.set_up_process()
     flags["inputs"] = commands.listed(flags["inputs"])
     registry = pcx.Registry()
-    source = data or registry.find("dataset", BUILT_IN)
-    parts = [MODEL, "train", commands.dataset_name(source, registry), *INTERPRETERS]
+    judged = judging(flags["task"], flags["targets"])
+    source = data or registry.find("dataset", judged.built_in_data)
+    parts = [MODEL, "train", commands.dataset_name(source, registry), *judged.interpreters]
     renderers = commands.part_names(registry, "renderer", flags["renderers"])
     settings = commands.gather_settings(assignments, [*parts, *renderers])
     output = commands.Output(

@@ -6,9 +6,16 @@ from datetime import UTC, datetime
 
 from pcx import Results
 from pcx_plugins.studies.kernels.runs import Conditions, Outcome
-from pcx_plugins.studies.kernels.sections import accuracy_section, eca_section, entropy_section
+from pcx_plugins.studies.kernels.sections import (
+    accuracy_section,
+    eca_section,
+    entropy_section,
+    scores_section,
+)
 from pcx_plugins.studies.kernels.summary import Summary
 from pcx_plugins.studies.kernels.verdict import verdict_section
+
+_SECTIONS = {"accuracy": accuracy_section, "eca": eca_section, "entropy": entropy_section}
 
 
 def build_report(
@@ -18,12 +25,11 @@ def build_report(
     conditions: Conditions,
 ) -> Results:
     summary, plan, reference = Summary(outcomes), conditions.plan, outcomes[baseline].runs[0]
-    sections = {
-        "verdict": verdict_section(summary, baseline),
-        "accuracy": accuracy_section(summary),
-        "eca": eca_section(summary),
-        "entropy": entropy_section(summary),
-    }
+    sections = {"verdict": verdict_section(summary, baseline, conditions.judging.scores)}
+    for name in conditions.judging.interpreters:
+        sections[name] = (
+            _SECTIONS[name](summary) if name in _SECTIONS else scores_section(summary, name)
+        )
     hashes = (run.provenance.weights_sha256 for o in outcomes.values() for run in o.runs)
     description = (
         f"Kernels {', '.join(outcomes)}, each trained for {plan.recipe.epochs} epochs on "

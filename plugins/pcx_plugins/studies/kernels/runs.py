@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
 from pcx import (
@@ -25,9 +26,8 @@ from pcx import (
     save_results,
 )
 from pcx.training import Plan, exclusively, finish, fit
+from pcx_plugins.studies.kernels.tasks import Judging
 from pcx_plugins.studies.kernels.timing import seconds_per_cloud, seconds_per_run
-
-INTERPRETERS = ("accuracy", "eca", "entropy")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +35,7 @@ class Conditions:
     """What is the same for every kernel."""
 
     plan: Plan
+    judging: Judging
     folder: Path
     seeds: range
     examples: int
@@ -44,7 +45,9 @@ class Conditions:
 
     @cached_property
     def interpreters_code(self) -> list[str]:
-        return list(map(fingerprint, self.plan.registry.find_all("interpreter", INTERPRETERS)))
+        return list(
+            map(fingerprint, self.plan.registry.find_all("interpreter", self.judging.interpreters))
+        )
 
 
 @dataclass(frozen=True)
@@ -109,7 +112,8 @@ class Contender:
     def _interpreted(self, network: Model, seed: int, progress: Progress) -> Results:
         given = self.conditions
         plan, shared_seed = given.plan, given.seeds[0]  # so that all runs see the same points
-        test = plan.card.training["test_sha256"]
+        assert plan.test is not None
+        test = plan.card.training["test_sha256"], np.asarray(plan.test.targets).tolist()
         key = _key(test, given.options, given.examples, shared_seed, given.interpreters_code)
         folder = self._checkpoint(seed).with_name(f"results-{key}")
         if (folder / "result.json").exists():
@@ -117,15 +121,16 @@ class Contender:
         results = interpret(
             network,
             plan.test,
-            INTERPRETERS,
+            given.judging.interpreters,
             options=given.options,
             examples=given.examples,
+            points=plan.card.points,
             seed=shared_seed,
             allow_unusual_input=True,  # It is the training data's own test split.
             registry=plan.registry,
             progress=progress,
         )
-        for name in INTERPRETERS:
+        for name in given.judging.interpreters:
             results[name]  # Raises if it failed, so that a partial result is never reused.
         save_results(results, folder)
         return results
@@ -144,7 +149,7 @@ class Contender:
     def _identity(self) -> str:
         card = self._untrained(0).card
         design = card.model_dump(mode="json", exclude={"training", "kernel_signature"})
-        training = [card.training[key] for key in ("recipe", "train_sha256")]
+        training = [card.training.get(key) for key in ("recipe", "train_sha256", "targets_sha256")]
         return _key(
             fingerprint(self.kernel), fingerprint(self.conditions.plan.model), design, training
         )

@@ -19,7 +19,6 @@ INTERNAL, EXTERNAL, ECA = (
 
 def accuracy_section(summary: Summary) -> Result:
     """Table II."""
-    outcomes = summary.outcomes.values()
     table = Table(
         title="Accuracy and cost",
         caption=f"{summary.legend} The time for a cloud is that of a forward pass.",
@@ -27,9 +26,7 @@ def accuracy_section(summary: Summary) -> Result:
             "kernel": summary.kernels,
             "internal, %": summary.column(INTERNAL, percent=True),
             "external, %": summary.column(EXTERNAL, percent=True),
-            "parameters": [outcome.parameters for outcome in outcomes],
-            "ms a cloud": [round(1000 * outcome.seconds_per_cloud, 2) for outcome in outcomes],
-            "training, s": [round(outcome.training_seconds, 1) for outcome in outcomes],
+            **_costs(summary),
         },
     )
     chart = Chart(
@@ -44,6 +41,36 @@ def accuracy_section(summary: Summary) -> Result:
         accuracy=(INTERNAL, "share of objects that the internal branch classifies correctly"),
         external_accuracy=(EXTERNAL, "the same for the external branch"),
     )
+
+
+def scores_section(summary: Summary, interpreter: str) -> Result:
+    """All that one interpreter measures, such as `segmentation`."""
+    meanings = summary.any_run[interpreter].meanings
+    named = {name: (metric(interpreter, name), meaning) for name, meaning in meanings.items()}
+    columns = {name: summary.column(read) for name, (read, _) in named.items()}
+    table = Table(
+        title="Scores and cost",
+        caption=f"{summary.legend} The time for a cloud is that of a forward pass.",
+        columns={"kernel": summary.kernels, **columns, **_costs(summary)},
+    )
+    headline = "miou" if "miou" in named else next(iter(named))
+    chart = Chart(
+        title=f"{headline} by kernel",
+        caption=f"The {meanings[headline]}. {summary.legend}",
+        kind="bar",
+        series=(summary.by_kernel(headline, named[headline][0]),),
+        y_label=headline,
+    )
+    return summary.result((table, chart), **named)
+
+
+def _costs(summary: Summary) -> dict[str, list[Any]]:
+    outcomes = summary.outcomes.values()
+    return {
+        "parameters": [outcome.parameters for outcome in outcomes],
+        "ms a cloud": [round(1000 * outcome.seconds_per_cloud, 2) for outcome in outcomes],
+        "training, s": [round(outcome.training_seconds, 1) for outcome in outcomes],
+    }
 
 
 def eca_section(summary: Summary) -> Result:
@@ -110,8 +137,9 @@ def entropy_by_layer(run: Results) -> list[float]:
 
 
 def kernel_layers(summary: Summary) -> list[str]:
-    """The network's last layer does not use the kernel."""
-    layers = list(summary.any_run["entropy"].metrics)
+    """The last `conv`, and any layer after it, does not use the kernel."""
+    every = list(summary.any_run["entropy"].metrics)
+    layers = [name for name in every if name.startswith("conv")] or every
     return layers[:-1] or layers
 
 
@@ -127,7 +155,7 @@ def entropy_section(summary: Summary) -> Result:
     figures: list[Figure] = [
         Chart(
             title="Entropy by layer",
-            caption=f"{summary.legend} The last layer does not use the kernel.",
+            caption=f"{summary.legend} Those after {last} do not use the kernel.",
             kind="line",
             series=summary.per_kernel(layers, entropy_by_layer),
             y_label="entropy",

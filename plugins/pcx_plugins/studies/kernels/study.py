@@ -17,20 +17,22 @@ from pcx import (
     Results,
     Settings,
     StrPath,
+    Task,
     Up,
     check_writable,
     load_model,
     options_of,
     resolve_device,
     silent,
+    unknown,
 )
 from pcx.training import make_plan
 from pcx_plugins.studies.kernels.report import build_report
-from pcx_plugins.studies.kernels.runs import INTERPRETERS, Conditions, Contender, Outcome
+from pcx_plugins.studies.kernels.runs import Conditions, Contender, Outcome
+from pcx_plugins.studies.kernels.tasks import JUDGING, judging
 
 MODEL, BASELINE = "dgcnn", "edge"
 PAPER_KERNELS = ("center", "neighbor", "edge", "full")
-BUILT_IN = "shapes"
 
 
 def compare(
@@ -38,6 +40,10 @@ def compare(
     data: Any = None,
     *,
     out: StrPath,
+    task: Task | None = None,
+    targets: Any = None,
+    label_field: str | None = None,
+    label_map: Any = None,
     seeds: int = 3,
     preset: str | None = None,
     epochs: int | None = None,
@@ -58,7 +64,8 @@ def compare(
 
     The runs are kept under `out`, and a later call does only those that are missing. A kernel that
     fails is listed in the results' `failures`. `on_estimate` gets the expected seconds.
-    The preset is `tiny` with 512 points on the built-in shapes, and `study` on other data.
+    The preset is `tiny` with 512 points on built-in data. On other data it is `study` for
+    classification and else `quick`. The task and the data's truth are as for `pcx.train`.
 
     With `distributed`, all processes of torch's default group make this call and share the runs.
     They must see the same `out`.
@@ -69,17 +76,20 @@ def compare(
         entrants.append(registry.find("kernel", BASELINE))
     if seeds < 1:
         raise PcxError(f"A comparison needs at least one seed, not {seeds}.")
+    if task not in (None, *JUDGING):
+        raise unknown("task to compare on", task, JUDGING)
+    judged = judging(task, targets)
     check_writable(folder)
-    measuring = {name: settings.pop(name) for name in INTERPRETERS if name in settings}
+    measuring = {name: settings.pop(name) for name in judged.interpreters if name in settings}
     for name in measuring:
         options_of(registry.find("interpreter", name), measuring)
-    is_built_in = data is None or (isinstance(data, str) and data == BUILT_IN)
+    is_built_in = data is None or (isinstance(data, str) and data == judged.built_in_data)
     if preset is None and is_built_in:  # a first look, in minutes
         preset, points = "tiny", points or 512
     plan = make_plan(
         MODEL,
-        registry.find("dataset", BUILT_IN) if data is None else data,
-        preset=preset or "study",
+        registry.find("dataset", judged.built_in_data) if data is None else data,
+        preset=preset or ("study" if judged is JUDGING["classification"] else "quick"),
         epochs=epochs,
         limit=limit,
         points=points,
@@ -88,6 +98,10 @@ def compare(
         options=settings,
         registry=registry,
         progress=progress,
+        task=task,
+        targets=targets,
+        label_field=label_field,
+        label_map=label_map,
         inputs=inputs,
         kernels=list(filter(_can_be_built, entrants)),
     )
@@ -99,6 +113,7 @@ def compare(
         raise PcxError(f"A comparison reports on both branches. Leave out {MODEL}.branches.")
     conditions = Conditions(
         plan=plan,
+        judging=judged,
         folder=folder,
         seeds=range(seed, seed + seeds),
         examples=examples,

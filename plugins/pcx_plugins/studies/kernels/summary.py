@@ -70,6 +70,10 @@ class Summary:
             for values in self.over_seeds(read).values()
         ]
 
+    def mean_column(self, read: Reading) -> list[str]:
+        """The same in percent, for the mean of a reading with a value for each object."""
+        return self.column(lambda run: read(run).mean(), percent=True)
+
     def by_kernel(self, name: str, read: Reading) -> Series:
         """One series, with the kernels along x."""
         return self._series(name, self.kernels, np.array([*self.over_seeds(read).values()]).T)

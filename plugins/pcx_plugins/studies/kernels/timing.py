@@ -18,7 +18,7 @@ def seconds_per_cloud(network: Model, plan: Plan) -> float:
     """Of a forward pass."""
     device = device_of(network)
     size = min(len(plan.train), plan.train.pass_size(device))
-    points = plan.train.batch(range(size), device).points
+    points = plan.train.batch(range(size), device).inputs
     with evaluating(network):
         return _fastest(lambda: network(points), repeats=3) / size
 

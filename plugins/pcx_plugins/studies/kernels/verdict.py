@@ -1,21 +1,14 @@
 """The overall result (Zhao et al., Table V), with each difference weighed against chance."""
 
+from collections.abc import Mapping
+
 from pcx import Result
 from pcx.figures import Table
-from pcx_plugins.studies.kernels.sections import ECA, EXTERNAL, INTERNAL, kernel_layers
+from pcx_plugins.studies.kernels.sections import kernel_layers
 from pcx_plugins.studies.kernels.statistics import CONFIDENCE, Difference, difference, entropy_rise
-from pcx_plugins.studies.kernels.summary import Reading, Summary, array
+from pcx_plugins.studies.kernels.summary import Summary
+from pcx_plugins.studies.kernels.tasks import ObjectScores
 
-
-def _correct(interpreter: str) -> Reading:
-    return lambda run: run[interpreter].arrays["predicted"] == run.objects.labels
-
-
-_SCORES = {
-    "accuracy": _correct("accuracy"),
-    "external accuracy": _correct("eca"),
-    "ECA": array("eca", "eca"),
-}
 _TRENDS = {
     "higher": "healthy",
     "lower": "sick",
@@ -24,10 +17,10 @@ _TRENDS = {
 }
 
 
-def verdict_section(summary: Summary, baseline: str) -> Result:
+def verdict_section(summary: Summary, baseline: str, judged: Mapping[str, ObjectScores]) -> Result:
     rivals = [kernel for kernel in summary.kernels if kernel != baseline]
     gaps: dict[str, dict[str, Difference]] = {kernel: {} for kernel in rivals}
-    for name, read in _SCORES.items():
+    for name, read in judged.items():
         scores = summary.over_seeds(read)
         for kernel in rivals:
             gaps[kernel][name] = difference(scores[kernel], scores[baseline], len(rivals))
@@ -38,9 +31,10 @@ def verdict_section(summary: Summary, baseline: str) -> Result:
         "rises, and sick if it clearly falls. Otherwise it is flat.",
         columns={
             "kernel": summary.kernels,
-            "accuracy, %": summary.column(INTERNAL, percent=True),
-            "external, %": summary.column(EXTERNAL, percent=True),
-            "ECA, %": summary.column(ECA, percent=True),
+            **{
+                f"{name.replace('external accuracy', 'external')}, %": summary.mean_column(read)
+                for name, read in judged.items()
+            },
             "entropy trend": _trends(summary),
         },
     )

@@ -1,0 +1,1 @@
+"""Scores and shows a segmenter's classes."""
