@@ -21,6 +21,7 @@ def main(scratch):
         ["kernels.py"],
         ["autoencoder.py"],
         ["interpreters.py"],
+        ["tasks.py"],
         ["wrapping.py"],
         ["data.py", f"{scratch}/data"],
         ["report.py", f"{scratch}/results"],

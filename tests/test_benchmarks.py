@@ -3,13 +3,15 @@
 import dgcnn
 import interpreters
 import kernels
+import tasks
 import textbook_interpreters
 from helpers import bundled
 
 
 def test_every_interpreter_has_a_row_and_a_peer():
     timed = {case.partition(":")[0] for case in interpreters.CASES}
-    assert bundled("interpreter").keys() <= timed
+    assert bundled("interpreter").keys() <= timed | tasks.CASES.keys()
+    assert {name.replace("-", "_") for name in tasks.CASES} <= vars(tasks).keys()
     assert {name.replace("-", "_") for name in timed} <= vars(textbook_interpreters).keys()
 
 

@@ -19,6 +19,7 @@ from .contracts.card import Up as Up
 from .contracts.dataset import Batch as Batch
 from .contracts.dataset import Computed as Computed
 from .contracts.dataset import Dataset as Dataset
+from .contracts.fields import PADDING as PADDING
 from .contracts.fields import UNNAMED as UNNAMED
 from .contracts.fields import Field as Field
 from .contracts.fields import turned_inputs as turned_inputs
@@ -27,6 +28,7 @@ from .contracts.interpreter import Run as Run
 from .contracts.interpreter import Trace as Trace
 from .contracts.kernel import Kernel as Kernel
 from .contracts.kernel import linear as linear
+from .contracts.layer import Attention as Attention
 from .contracts.layer import Layer as Layer
 from .contracts.model import HeldFilters as HeldFilters
 from .contracts.model import ImportedWeights as ImportedWeights

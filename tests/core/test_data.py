@@ -8,7 +8,7 @@ from torch.utils.data import DataLoader, TensorDataset
 
 import pcx
 from file_writers import off, write
-from pcx.data import memory
+from pcx.data import spool
 from pcx.data.axes import Turn
 from pcx.data.preparation import prepare
 
@@ -210,7 +210,7 @@ def test_a_data_set_that_shuffles_is_read_once(budget, monkeypatch):
         order = torch.randperm(50)
         return points[order], label, order
 
-    monkeypatch.setattr(memory, "_MOST_BYTES_HELD", budget)
+    monkeypatch.setattr(spool, "_MOST_BYTES_HELD", budget)
     data = pcx.load_data(Items(item))
     for row in (39, 0, 39):
         np.testing.assert_array_equal(data.clouds[row], CLOUDS[row][data.parts[row]])

@@ -9,6 +9,7 @@ import torch
 
 import pcx
 from helpers import bundled
+from pcx.testing.transformer import untrained_transformer
 
 BRIEF = {
     "saliency": {"rounds": 2},
@@ -27,15 +28,26 @@ def test_a_device_gives_what_the_cpu_does():
     subprocess.run([sys.executable, __file__], check=True, env=environment)
 
 
+def demonstration(name):
+    if name == "transformer":
+        return untrained_transformer(64)
+    return pcx.load_model(name) if name in bundled("model") else pcx.load_model(task=name)
+
+
 def interpreters_agree(device):
     parts = bundled("interpreter")
     unused = set(parts)
-    for name, source in (("dgcnn", "shapes"), ("autoencoder", "cars")):
-        models = [pcx.load_model(name, device=where) for where in ("cpu", device)]
+    cases = [
+        ("dgcnn", "shapes", {"occupancy", "regression"}),
+        ("autoencoder", "cars", {"decomposition", "regression"}),
+        ("segmentation", "cars", parts.keys() - {"segmentation", "receptive-field", "channels"}),
+        ("regression", "cars", parts.keys() - {"regression"}),
+        ("transformer", "shapes", parts.keys() - {"attention"}),
+    ]
+    for name, source, left_out in cases:
+        models = [demonstration(name).to(where) for where in ("cpu", device)]
         served = models[0].offers | {"labels", "parts", "answer", "layers"}
-        names = [part.name for part in parts.values() if part.load().needs <= served]
-        refusing = {"dgcnn": "occupancy", "autoencoder": "decomposition"}[name]
-        names = [one for one in names if one != refusing]
+        names = [one for one in parts if parts[one].load().needs <= served and one not in left_out]
         unused -= set(names)
         data = pcx.load_data(source, limit=4, points=64)
         options = {one: BRIEF[one] for one in names if one in BRIEF}

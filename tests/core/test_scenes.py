@@ -8,8 +8,10 @@ import pytest
 import torch
 
 import pcx
+from helpers import scramble_norms
 from pcx.data.grid import cut
 from scenes import Picks, by_colour, room, room_data
+from textbook_segmenter import TextbookSegmenter
 
 
 def returned_inputs(data, width, **options):
@@ -196,6 +198,13 @@ def test_training_on_scenes(cli):
     assert results.provenance.model.class_names == ("1", "11", "21")
     assert len(results.provenance.data.scenes) == 1
     assert results["segmentation"].metrics["accuracy"] > 0.9
+
+
+def test_a_public_checkpoint_gives_its_own_networks_scores():
+    network, inputs = scramble_norms(TextbookSegmenter()).eval(), torch.rand(2, 100, 9)
+    torch.save({f"module.{name}": own for name, own in network.state_dict().items()}, "s3dis.t7")
+    found = pcx.load_model(weights="s3dis.t7")(inputs)
+    torch.testing.assert_close(found, network(inputs.mT).mT, atol=1e-4, rtol=1e-4)
 
 
 def test_the_public_s3dis_network(test_data):

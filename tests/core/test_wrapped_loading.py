@@ -72,7 +72,7 @@ def test_run_and_layers(net, cli):
         ("mine.py:small(exit())", "plain numbers"),
         ("mine.py:smal(5)", "Did you mean 'small'"),
         ("absent.py:small", "Cannot read absent.py"),
-        ("absent:small", "No module named 'absent'"),
+        ("absent:small", "needs the module 'absent'"),
         ("mine.py:", "Write the model as"),
         ("builtins:dict", "gives dict, not a torch.nn.Module"),
     ],

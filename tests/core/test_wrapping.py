@@ -266,7 +266,7 @@ def test_the_wrong_up_axis_is_refused(demo):
     ("net", "options", "message"),
     [
         (Small, {}, "instance of torch.nn.Module"),
-        (nn.Bilinear(3, 3, 3), {}, "more than one tensor"),
+        (nn.Bilinear(3, 99, 3), {}, "wrap.call=FILE.py:FUNCTION"),
         (nn.LazyLinear(3), {}, "lazy"),
         (Small(), {"layres": "embed"}, "Did you mean 'layers'"),
         (Small(), {"layers": "embd"}, "Did you mean 'embed'"),

@@ -23,7 +23,7 @@ def layers_command(**flags: Any) -> None:
     import pcx
     from pcx.commands.display import console, progress_bars
     from pcx.models.wrapping.model import Wrapped
-    from pcx.models.wrapping.options import PART, WrapOptions
+    from pcx.models.wrapping.options import PART
 
     settings = gather_settings(
         flags["assignments"], [WRAP if is_own(flags["model"]) else flags["model"]]
@@ -45,11 +45,13 @@ def layers_command(**flags: Any) -> None:
             layers.add_column(heading, overflow="fold")
         for name, layer in model.plan.layers.items():
             layers.add_row(name, str(layer.channels), *_details(layer))
-        hint = f"Override with --set {PART}.OPTION=VALUE: {', '.join(WrapOptions.model_fields)}."
+        hint = f"Override with --set {PART}.OPTION=VALUE. `pcx list {PART}` shows the options."
     else:
         for name, channels in model.layers.items():
             layers.add_row(name, str(channels))
         hint = model.description
+    if model.layers and model.default_layer != "":
+        facts.add_row("default layer", model.default_layer or list(model.layers)[-1])
     facts.add_row("offers", ", ".join(sorted(model.offers)))
     for note in model.card.notes:
         facts.add_row("note", note, style="yellow")
@@ -61,5 +63,8 @@ def _details(layer: "LayerSite") -> tuple[str, str, str]:
     steps = [name.strip("_") for name in layer.site.operators if name != "__get__"]
     if "K" in letters and layer.shape[letters.index("K")] > 1:
         steps.append("pcx's max over K")
-    points = f"{layer.shape[layer.axes.point]:,} sampled" if layer.sampler else "all"
+    points = (
+        f"{layer.rows:,} {'patches' if layer.patches else 'sampled'}" if layer.sampler else "all"
+    )
+    points += " and a class token" * any(layer.axes.tokens)
     return letters, points, ", ".join(steps)

@@ -33,6 +33,8 @@ class ModelCard(pydantic.BaseModel):
     """Whether each class has a sigmoid of its own, in place of one softmax over all."""
     outputs: tuple[str, ...] = ()
     """The names of the numbers that a regressor predicts."""
+    categories: tuple[str, ...] = ()
+    """What the field `category` counts, for a model that is told each object's class."""
     points: pydantic.PositiveInt | None = None
     fields: tuple[Field, ...] = ()
     """What the data must supply after x, y and z, in order."""

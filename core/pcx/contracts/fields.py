@@ -20,12 +20,21 @@ XYZ = "xyz"
 """What the coordinates are called among a model's inputs."""
 UNNAMED = "extra"
 """The field of the channels after x, y and z that have no names, as in an (N, 6) array."""
+CATEGORY = "category"
+"""Derived from an object's class, and the same for all its points."""
+PADDING = "padding"
+"""1 for the copies that fill a cloud up to the size of others, which the model then leaves out."""
 SCENE_XYZ = "scene_xyz"
 """Derived for a block: a point's place in its scene, from 0 to 1 along each axis."""
 HEIGHT = "height"
 """Derived for a block: a point's height above the block's lowest."""
 
-_USUAL_KINDS: dict[str, FieldKind] = {"normal": "direction", "color": "color", "label": "label"}
+_USUAL_KINDS: dict[str, FieldKind] = {
+    "normal": "direction",
+    "color": "color",
+    "label": "label",
+    CATEGORY: "label",
+}
 _SPELLINGS = {"normals": "normal", "colors": "color", "colour": "color", "rgb": "color"}
 
 

@@ -6,6 +6,17 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
+_DISTANCES_AT_ONCE = 1 << 24
+
+
+def nearest_rows(points: Tensor, positions: Tensor) -> Tensor:
+    """(B, N): which of the (B, R, 3) positions is nearest to each point. The first wins a tie."""
+    points, exact = points.detach(), "donot_use_mm_for_euclid_dist"
+    positions = positions.detach().to(points.dtype)
+    size = max(1, _DISTANCES_AT_ONCE // positions.shape[:2].numel())
+    pieces = (torch.cdist(own, positions, compute_mode=exact) for own in points.split(size, 1))
+    return torch.cat([distances.argmin(2) for distances in pieces], dim=1)
+
 
 @dataclass(frozen=True, eq=False)
 class Layer:
@@ -30,9 +41,7 @@ class Layer:
     @cached_property
     def nearest_rows(self) -> Tensor:
         """(B, N): each input point's nearest row."""
-        points, exact = self.points.detach(), "donot_use_mm_for_euclid_dist"
-        positions = self.positions.detach().to(points.dtype)
-        return torch.cdist(points, positions, compute_mode=exact).argmin(2)
+        return nearest_rows(self.points, self.positions)
 
     def on_points(self, values: Tensor) -> Tensor:
         """(B, R, ...) values of the rows → (B, N, ...): the mean of the rows that cover a point.
@@ -48,6 +57,20 @@ class Layer:
         totals = self._summed_over_patches(values)
         counts = self._summed_over_patches(torch.ones_like(values))
         return torch.where(counts > 0, totals / counts.clamp(min=1), nearest)
+
+    def on_rows(self, values: Tensor) -> Tensor:
+        """(B, N, C) values of the points → (B, R, C): the mean of the points that a row covers."""
+        if self.centers is None:
+            return values
+        clouds = torch.arange(len(values), device=values.device)[:, None]
+        if self.members is not None:
+            return values[clouds[..., None], self.members].mean(2)
+        places, shape = (clouds, self.nearest_rows), (*self.centers.shape[:2], values.shape[2])
+        sums = values.new_zeros(shape).index_put(places, values, accumulate=True)
+        sizes = values.new_zeros(*shape[:2], 1).index_put(
+            places, values.new_ones(1), accumulate=True
+        )
+        return sums / sizes.clamp(min=1)
 
     def shared_among_points(self, amounts: Tensor) -> Tensor:
         """(B, R) amounts → (B, N) with the same sum: each row's points share its amount."""
@@ -67,3 +90,13 @@ class Layer:
         clouds = torch.arange(len(values), device=values.device)[:, None, None]
         totals = values.new_zeros(*self.points.shape[:2], *values.shape[2:])
         return totals.index_put((clouds, self.members), values.unsqueeze(2), accumulate=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Attention:
+    """One use of attention among a layer's rows."""
+
+    weights: Tensor
+    """(B, heads, T, T): how much each token takes from each. The first R are the layer's rows. A
+    class token comes next, and then any other token that lies nowhere."""
+    layer: Layer

@@ -46,6 +46,10 @@ class Model(nn.Module):
     """The smallest cloud that it can take."""
     default_data: str | None = None
     """The built-in data set that suits it, if that is not the usual one."""
+    default_layer: str | None = None
+    """For the methods that read one layer. None stands for the last, and "" for none at all."""
+    keeps_sizes: bool = False
+    """Whether it takes clouds of different sizes, by way of the field `padding`."""
     pooled_layers: Sequence[str] | None = None
     """The layers whose maximum over points it takes. None if it does not say."""
     is_random: bool = False
@@ -95,6 +99,10 @@ class Model(nn.Module):
     def drawing(self, seed: int) -> Iterator[None]:
         """Inside, a model that `is_random` makes its random choices by this seed."""
         yield
+
+    def with_padding(self) -> "Model":
+        """For a model that `keeps_sizes`: the same, with `padding` as its last field."""
+        raise NotImplementedError
 
     def for_data(self, data: Dataset) -> "Model":
         """The model to run on this data, whose labels may settle what its outputs are."""

@@ -136,9 +136,9 @@ class Normalization(pydantic.BaseModel):
                     "of its training data. To study such input on purpose, give "
                     "--allow-unusual-input."
                 )
-            return centered / self.scale
+            return np.asarray(centered / self.scale)
         centered = points - points.mean(0)
-        return centered / (_radius(centered) or 1)
+        return np.asarray(centered / (_radius(centered) or 1))
 
     def doubts(self, clouds: Iterable[Points]) -> list[str]:
         """A note if one of these clouds is unlike the training data, short of being refused."""
@@ -152,7 +152,8 @@ class Normalization(pydantic.BaseModel):
 def _boxed(points: Points) -> Points:
     """About the centre of their bounding box."""
     lower, upper = _corners(points)
-    return np.asarray(points - (lower + upper) / 2)
+    centered: Points = points - (lower + upper) / 2
+    return centered
 
 
 def _radius(centered: Points) -> float:

@@ -7,7 +7,7 @@ from typing import Any
 from torch import Tensor
 
 from pcx.base.errors import PcxError
-from pcx.contracts.layer import Layer
+from pcx.contracts.layer import Attention, Layer
 
 SIGNALS = {
     "features": "per-point features",
@@ -18,6 +18,7 @@ SIGNALS = {
     "point_outputs": "predicted numbers for each point",
     "latent": "a latent code",
     "reconstruction": "a reconstruction",
+    "attention": "attention among points or patches",
 }
 OFFERS = SIGNALS | {"decoder": "a decoder"}
 ANSWERS = ("segmentation", "point_outputs", "scores", "outputs", "reconstruction", "latent")
@@ -29,7 +30,7 @@ PER_POINT_ANSWERS = ANSWERS[:2]
 class Signals:
     """What one pass gives, channels last. Reading a signal that was not asked for is an error.
 
-    A model may offer signals of its own, such as attention. They are read as `signals["NAME"]`.
+    A model may offer signals of its own. They are read as `signals["NAME"]`.
     """
 
     values: Mapping[str, Any]
@@ -87,3 +88,8 @@ class Signals:
     def reconstruction(self) -> Tensor:
         """(B, M, 3)."""
         return self._tensor("reconstruction")
+
+    @property
+    def attention(self) -> Mapping[str, Attention]:
+        """Each use of attention, in order, by the name of the layer that it feeds."""
+        return dict(self["attention"])

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from pcx.base.errors import PcxError
 from pcx.base.progress import Progress, silent
 from pcx.contracts.blocks import BlockInputs
@@ -55,13 +57,22 @@ def fed_to(
     return Fed(source, prepare(given, card, count, seed, allow_unusual=allow_unusual), scenes)
 
 
+def largest_size(data: Dataset) -> int | None:
+    """For a model that keeps each cloud's size. None if the clouds must be sampled after all."""
+    drawn = sampled_clouds(data)
+    if drawn.was_asked_for or drawn.available is None or not drawn.available.all():
+        return None
+    return int(drawn.available.max()) if drawn.available.max() <= _SMALLEST_SCENE else None
+
+
 def count_for_each_point(data: Dataset, wanted: int | None, remedy: str) -> int | None:
     """The point count for a model that answers for each point, and takes no blocks.
 
     Thinning an object does no harm. Thinning a scene gives answers that mean nothing.
     """
     drawn = sampled_clouds(data)
-    available, count = drawn.available or 0, wanted or drawn.count or 1
+    available = 0 if drawn.available is None else int(np.median(drawn.available))
+    count = wanted or drawn.count or 1
     if available > max(_SMALLEST_SCENE, _MOST_THINNING * count):
         raise PcxError(
             f"The clouds of {data.name} have about {available:,} points, and the model would get "

@@ -7,9 +7,11 @@ import numpy as np
 from pcx.base.errors import PcxError, listing
 from pcx.contracts.card import ModelCard
 from pcx.contracts.dataset import Array, Computed, Dataset, Fields
-from pcx.contracts.fields import UNNAMED, Field
+from pcx.contracts.fields import CATEGORY, PADDING, UNNAMED, Field
 from pcx.data.axes import Turn
+from pcx.data.class_names import are_numbers, known_classes, plain
 from pcx.data.field_names import unit_colors
+from pcx.data.origin import own_sizes
 
 _SLACK = 0.25
 """As a share of a field's range: how far beyond it values may lie, as after colour jitter."""
@@ -24,8 +26,16 @@ def fields_for_model(data: Dataset, card: ModelCard, turn: Turn) -> Fields:
             f"{_HOW_TO_NAME.format('xyz,color,normal')}."
         )
 
+    sizes = own_sizes(data) if PADDING in card.input_columns else None
+    is_categorised = CATEGORY in card.input_columns and CATEGORY not in data.fields
+    categories = _categories(data, card) if is_categorised else None
+
     def of_object(index: int) -> dict[str, Array]:
-        stored = data.field_table.at(index)
+        stored = dict(data.field_table.at(index))
+        if sizes is not None:
+            stored[PADDING] = np.arange(len(data.clouds[index])) >= sizes[index]
+        if categories is not None:
+            stored[CATEGORY] = np.full(len(data.clouds[index]), categories[index])
         try:
             given = _from_unnamed(stored, card.fields)
             return {
@@ -37,6 +47,26 @@ def fields_for_model(data: Dataset, card: ModelCard, turn: Turn) -> Fields:
 
     of_object(0)  # If the data has no such fields at all, one message is enough.
     return Fields(Computed(len(data), of_object))
+
+
+def _categories(data: Dataset, card: ModelCard) -> Array:
+    """Each object's class, as the model counts its categories."""
+    own, names, labels = card.categories, data.class_names, data.labels
+    if labels is not None and names and not are_numbers(own) and own:
+        known = known_classes(own)
+        found = np.array([known.get(name, known.get(plain(name), -1)) for name in names])[labels]
+        if found.min() >= 0:
+            return np.asarray(found)
+    elif labels is not None and (
+        not own or (len(names) == len(own) if names else labels.max() < len(own))
+    ):
+        return labels
+    has = "no classes" if labels is None else f"the classes {listing(names or np.unique(labels))}"
+    raise PcxError(
+        f"The model is told each object's category, out of {listing(own)}, and {data.name} has "
+        f"{has}. Give the category of all its objects as --set wrap.category=NUMBER, or name the "
+        "model's in order as wrap.categories=airplane,bag,... (in Python, arguments of pcx.wrap)."
+    )
 
 
 def _from_unnamed(stored: Mapping[str, Array], fields: tuple[Field, ...]) -> dict[str, Array]:

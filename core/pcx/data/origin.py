@@ -47,8 +47,8 @@ class SampledColumn:
     """The points in every cloud, once all have been checked."""
     notes: tuple[str, ...] = ()
     """Those of the data's notes that hold only for this count."""
-    available: int | None = None
-    """The median number of points that were there to choose from. None for meshes."""
+    available: Integers | None = None
+    """How many points each object had to choose from. 0 for a mesh."""
     was_asked_for: bool = False
     """Whether somebody chose the count."""
 
@@ -59,7 +59,10 @@ class SampledColumn:
         return self.column[index]
 
     def subset(self, rows: Integers) -> "SampledColumn":
-        return replace(self, column=subset(self.column, rows), rows=self.rows[rows])
+        available = None if self.available is None else self.available[rows]
+        return replace(
+            self, column=subset(self.column, rows), rows=self.rows[rows], available=available
+        )
 
 
 def columns_of(data: Dataset) -> dict[str, Any]:
@@ -95,6 +98,16 @@ def as_sampled(data: Dataset, count: int) -> Dataset:
     origin, rows, columns = Origin(data, data.seed or 0), np.arange(len(data)), columns_of(data)
     return with_columns(
         data, {name: SampledColumn(own, origin, rows, count) for name, own in columns.items()}
+    )
+
+
+def own_sizes(data: Dataset) -> Integers:
+    """How many of each sampled cloud's first points are its own, and no copies that fill it up."""
+    available, count = sampled_clouds(data).available, len(data.clouds[0])
+    return (
+        np.full(len(data), count)
+        if available is None
+        else np.where(available, available, count).clip(max=count)
     )
 
 

@@ -7,9 +7,12 @@ import numpy as np
 from pcx.base.errors import PcxError
 from pcx.contracts.card import ModelCard
 from pcx.contracts.dataset import Array, Computed, Dataset, Fields
+from pcx.contracts.fields import PADDING
 from pcx.data.axes import Turn
 from pcx.data.classes import is_matched_by_position, match_classes
 from pcx.data.model_fields import fields_for_model
+from pcx.data.origin import own_sizes, sampled_clouds
+from pcx.data.sample import chosen_rows
 from pcx.data.sampling import at_count
 from pcx.data.targets import match_targets
 
@@ -28,17 +31,21 @@ def prepare(
     """A view of `data` whose clouds and fields are ready for the model."""
     source = at_count(data, card.points if points is None else points, seed)
     source = match_targets(match_classes(source, card), card)
-    turn = Turn.between(data, card)
+    turn, count = Turn.between(data, card), len(source.clouds[0])
+    sizes = own_sizes(source) if PADDING in card.input_columns else None
+    if sizes is not None:
+        source = _with_padding_ignored(source, sizes)
 
     def upright(index: int) -> Array:
         # float64 until it is centred: survey coordinates lose 10 cm in float32.
         return turn(np.asarray(source.clouds[index], np.float64))
 
     def cloud(index: int) -> Array:
-        own = upright(index)
+        own = upright(index)[: count if sizes is None else sizes[index]]
         try:
             with np.errstate(all="ignore"):
-                return _in_float32(card.normalization(own, allow_unusual=allow_unusual))
+                own = _in_float32(card.normalization(own, allow_unusual=allow_unusual))
+            return own if len(own) == count else own[chosen_rows(len(own), count, source.seed or 0)]
         except PcxError as error:
             raise PcxError(f"Object {data.ids[index]!r} of {data.name}: {error}") from error
 
@@ -48,7 +55,26 @@ def prepare(
         clouds=Computed(len(data), cloud),
         fields=fields_for_model(source, card, turn) if card.fields else Fields(),
         up=card.up or data.up,
-        notes=(*source.notes, *_changes(data, card, len(source.clouds[0])), *doubts),
+        notes=(*source.notes, *_changes(data, card, count), *doubts),
+    )
+
+
+def _with_padding_ignored(data: Dataset, sizes: Array) -> Dataset:
+    """The copies that fill a cloud up count in no score."""
+    parts, places = data.parts, np.arange(len(data.clouds[0]))
+    notes = (
+        *(note for note in data.notes if "filled up" not in note),
+        f"Each cloud keeps its own size, from {sizes.min():,} to {sizes.max():,} points. Past that "
+        "size, its row in an array of results means nothing.",
+    )
+    if parts is None:
+        return replace(data, notes=notes)
+
+    def counted(row: int) -> Array:
+        return np.where(places < sizes[row], np.asarray(parts[row], np.int64), -1)
+
+    return replace(
+        data, parts=replace(sampled_clouds(data), column=Computed(len(data), counted)), notes=notes
     )
 
 

@@ -90,7 +90,7 @@ class _Pass:
 
     def result(self, count: int, *, was_asked_for: bool = True) -> Dataset:
         origin, rows, held, notes = self.origin, self.drawn.rows, self.held, self._notes(count)
-        available = median_low(facts.available or 0 for facts in self.facts) or None
+        available = np.array([facts.available or 0 for facts in self.facts])
 
         def column(name: str) -> SampledColumn:
             def make(index: int) -> Any:

@@ -14,7 +14,7 @@ from pcx.contracts.layer import Layer
 from pcx.contracts.result import PointMap, Result
 from pcx.explain.layers import LayerOptions, one_layer
 from pcx.explain.noise import MOST_DRAWS, averaged
-from pcx.explain.passes import pass_size
+from pcx.explain.passes import pass_size, without_padding
 from pcx.explain.regions import region_view
 from pcx.explain.scene_figures import scene_figures
 from pcx.explain.target import Target
@@ -103,7 +103,7 @@ class _Map:
         view = View(
             name=self.title,
             points=run.points(self.objects[shown]),
-            values=values[shown],
+            values=without_padding(run, self.objects[shown], values[shown]),
             quantity=self.quantity or self.title,
             scale=self.scale or ("diverging" if values.min() < 0 else "sequential"),
             emphasis=self.sparse,

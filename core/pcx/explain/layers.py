@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from pcx.base.errors import unknown
+from pcx.base.errors import PcxError, listing, unknown
 from pcx.contracts.interpreter import Run
 from pcx.plugins.options import Options
 
 
 class LayerOptions(Options):
     layer: str | None = None
-    """The layer whose features are used. By default the last."""
+    """The layer whose features are used. By default the last that serves."""
 
 
 def chosen_layers(run: Run, names: Sequence[str]) -> list[str]:
@@ -21,4 +21,10 @@ def chosen_layers(run: Run, names: Sequence[str]) -> list[str]:
 
 
 def one_layer(run: Run, options: LayerOptions) -> str:
-    return chosen_layers(run, [options.layer] if options.layer else [])[-1]
+    if (name := options.layer or run.model.default_layer) == "":
+        raise PcxError(
+            "No layer that pcx can read lies on the model's main path to its output. Use a method "
+            "that reads no layer, such as occlusion, or choose one with the option `layer`: "
+            f"{listing(run.model.layers)}."
+        )
+    return chosen_layers(run, [name] if name else [])[-1]

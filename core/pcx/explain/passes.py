@@ -3,14 +3,17 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from pcx.base.devices import clouds_per_pass
 from pcx.base.errors import PcxError
 from pcx.contracts.card import ModelCard
-from pcx.contracts.fields import columns_of
-from pcx.contracts.interpreter import Run
+from pcx.contracts.dataset import Array
+from pcx.contracts.fields import PADDING, columns_of
+from pcx.contracts.interpreter import Positions, Run
+from pcx.contracts.layer import nearest_rows
 from pcx.explain.target import Form, Target
 
 
@@ -52,6 +55,14 @@ def measure_subsets(
     subsets = (kept[group].nonzero()[:, 1].view(len(group), -1) for group in groups)
     values = [measure(run, cloud[rows], target.on_rows(rows), form) for rows in subsets]
     return torch.cat(values)[torch.cat(groups).argsort()]
+
+
+def without_padding(run: Run, objects: Positions, values: Array) -> Array:
+    """For drawing: each copy that fills a cloud up gets the value of the point that it hides."""
+    if PADDING not in run.model.card.input_columns:
+        return values
+    points = run.points(objects)
+    return np.take_along_axis(values, nearest_rows(points, points).numpy(force=True), 1)
 
 
 def neutral_inputs(inputs: Tensor, card: ModelCard) -> Tensor:

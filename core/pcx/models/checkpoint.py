@@ -1,9 +1,7 @@
 """The checkpoint file: safetensors, whose header has a format version, a hash and the card."""
 
-import argparse
 import hashlib
 import json
-import pickle
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,19 +16,11 @@ from torch import Tensor
 from pcx.base.errors import PcxError
 from pcx.base.files import write_atomically
 from pcx.contracts.card import ModelCard, card_from_format_1
+from pcx.models.state_dicts import read_tensors, split_entry, under_entry
 
 FORMAT = 2
 _SMALLEST_JUDGED = 1 << 14
 _OPTIMIZER = "optimizer/"
-# Training scripts often save numpy scores and their arguments beside the weights.
-_SCALAR = np.float64(0).__reduce__()[0]
-_PLAIN_VALUES: list[Any] = [
-    argparse.Namespace,
-    _SCALAR,
-    (_SCALAR, "numpy.core.multiarray.scalar"),
-    np.dtype,
-    *(type(np.dtype(code)) for code in ("f4", "f8", "i4", "i8")),
-]
 
 
 @dataclass(frozen=True)
@@ -55,18 +45,29 @@ def write_checkpoint(
     write_atomically(path, safetensors.torch.save(plain, {"pcx": json.dumps(header)}))
 
 
-def read_checkpoint(path: Path) -> Checkpoint:
-    """Read a pcx checkpoint, or any state dict. Nothing in the file is ever run."""
+def read_checkpoint(location: Path) -> Checkpoint:
+    """Read a pcx checkpoint, or any file of weights. Nothing in the file is ever run.
+
+    `FILE:ENTRY` picks one of several sets of weights in another program's file.
+    """
+    path, entry = split_entry(location)
     try:
         with path.open("rb") as file:
             is_safetensors = file.read(9)[8:] == b"{"
-        checkpoint = _read_safetensors(path) if is_safetensors else _read_state_dict(path)
+        checkpoint = _read_safetensors(path) if is_safetensors else Checkpoint(read_tensors(path))
     except OSError as error:
         raise PcxError(f"Cannot read the weights {path}: {error.strerror}.") from error
-    for name, tensor in checkpoint.tensors.items():
+    if checkpoint.card is None:
+        return Checkpoint(under_entry(checkpoint.tensors, entry, path))
+    checked_finite(checkpoint.tensors, path)
+    return checkpoint
+
+
+def checked_finite(tensors: Mapping[str, Tensor], path: Path) -> dict[str, Tensor]:
+    for name, tensor in tensors.items():
         if not tensor.isfinite().all():
             raise PcxError(f"{path} has NaN or infinite values in {name}. Train it again.")
-    return checkpoint
+    return dict(tensors)
 
 
 def _read_safetensors(path: Path) -> Checkpoint:
@@ -79,7 +80,7 @@ def _read_safetensors(path: Path) -> Checkpoint:
         if "sha256" not in content and _ends_in_zeros(path):
             raise ValueError("its last third is all zeros")
         if header is None:
-            return Checkpoint(_without_prefix(tensors))
+            return Checkpoint(tensors)
         if content["format"] not in (1, FORMAT):
             raise PcxError(
                 f"{path} has checkpoint format {content['format']}, and this pcx reads up to "
@@ -111,36 +112,6 @@ def _ends_in_zeros(path: Path) -> bool:
     """What an interrupted download leaves, for a file that has no hash to show it."""
     content = np.memmap(path, mode="r")
     return len(content) > _SMALLEST_JUDGED and not content[-len(content) // 3 :].any()
-
-
-def _read_state_dict(path: Path) -> Checkpoint:
-    try:
-        with torch.serialization.safe_globals(_PLAIN_VALUES):
-            content: Any = torch.load(path, map_location="cpu", weights_only=True)
-    except pickle.UnpicklingError as error:
-        raise PcxError(
-            f"{path} is not a file of plain weights, and pcx never unpickles code. "
-            "Save the model with torch.save(model.state_dict(), path)."
-        ) from error
-    except Exception as error:  # A damaged pickle can raise nearly anything.
-        raise PcxError(f"{path} is cut short or is no checkpoint. Get a whole copy.") from error
-    entries = content.values() if isinstance(content, Mapping) else ()
-    candidates = [entry for entry in (content, *entries) if _is_state_dict(entry)]
-    if len(candidates) != 1:
-        raise PcxError(
-            f"{path} holds {len(candidates)} state dicts, not one. "
-            "Save the model with torch.save(model.state_dict(), path)."
-        )
-    return Checkpoint(_without_prefix(candidates[0]))
-
-
-def _is_state_dict(value: Any) -> bool:
-    return bool(isinstance(value, Mapping) and value and all(map(torch.is_tensor, value.values())))
-
-
-def _without_prefix(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    """`DataParallel` puts "module." before every key."""
-    return {str(name).removeprefix("module."): tensor for name, tensor in tensors.items()}
 
 
 def weights_digest(tensors: Mapping[str, Tensor]) -> str:

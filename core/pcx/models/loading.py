@@ -15,8 +15,9 @@ from pcx.base.precision import plain_float32
 from pcx.contracts.card import ModelCard, Task, Up, class_fields
 from pcx.contracts.fields import Field, parse_inputs
 from pcx.contracts.model import Model, Preset, Trainable
-from pcx.models.checkpoint import read_checkpoint, write_checkpoint
+from pcx.models.checkpoint import checked_finite, read_checkpoint, weights_digest, write_checkpoint
 from pcx.models.kernel_identity import trained_kernel, with_kernel
+from pcx.models.state_dicts import entries, several_entries
 from pcx.nn.convolution.probe import uses_normals
 from pcx.plugins.options import Settings, parse, reject_strays
 from pcx.plugins.parts import Part
@@ -249,13 +250,19 @@ def _read(part: Part, path: Path) -> tuple[ModelCard, Mapping[str, Tensor]]:
     checkpoint = read_checkpoint(path)
     if checkpoint.card is None:
         with part.guard(f"could not read {path}"):
-            foreign = part.load().convert(checkpoint.tensors)
-        if foreign is None:
+            converted = {
+                name: part.load().convert(own) for name, own in entries(checkpoint.tensors)
+            }
+        fits = {weights_digest(own.tensors): (name, own) for name, own in converted.items() if own}
+        if len(fits) > 1:
+            raise several_entries(path, [name for name, _ in fits.values()])
+        if not fits:
             raise PcxError(
                 f"{path} is neither a pcx checkpoint nor in a layout that {part.name} knows. Its "
                 f"keys are {listing(checkpoint.tensors, 4)}. Make one with `pcx train`."
             )
-        return foreign.card.replace(weights=str(path)), foreign.tensors
+        ((_, foreign),) = fits.values()
+        return foreign.card.replace(weights=str(path)), checked_finite(foreign.tensors, path)
     if (name := checkpoint.card.model) != part.name:
         raise PcxError(f"{path} holds the model {name!r}, not {part.name!r}. Use --model {name}.")
     return checkpoint.card, checkpoint.tensors

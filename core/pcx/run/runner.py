@@ -19,8 +19,9 @@ from pcx.contracts.interpreter import Passes, Run
 from pcx.contracts.model import Model, evaluating
 from pcx.contracts.needs import require_signals
 from pcx.contracts.signals import PER_POINT_ANSWERS
-from pcx.data.feeding import count_for_each_point, fed_to
+from pcx.data.feeding import count_for_each_point, fed_to, largest_size
 from pcx.data.loading import load_data
+from pcx.data.origin import own_sizes
 from pcx.data.point_labels import with_parts
 from pcx.data.sample import points_digest
 from pcx.data.sampling import at_count
@@ -103,7 +104,10 @@ def interpret(
     )
     loaded = at_count(loaded, count, seed, progress)
     model = model.for_data(loaded if model.answer else with_parts(loaded))
-    if model.answer in PER_POINT_ANSWERS and not (model.card.blocks or points):
+    if model.keeps_sizes and not count and (count := largest_size(loaded)):
+        loaded = at_count(loaded, count, seed, progress)
+        model = model.with_padding() if own_sizes(loaded).min() < count else model
+    elif model.answer in PER_POINT_ANSWERS and not (model.card.blocks or points):
         count = count_for_each_point(loaded, count, model.remedies.get("blocks", _TRAIN_ON_BLOCKS))
     card = _overlapping(model.card, block_overlap)
     fed = fed_to(

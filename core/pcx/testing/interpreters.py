@@ -17,9 +17,10 @@ import torch
 from pcx.base.errors import PcxError, PluginError
 from pcx.base.torch_internals import hook_count
 from pcx.contracts.dataset import Batch, Dataset
-from pcx.contracts.interpreter import Merges, Run, Trace
-from pcx.contracts.layer import Layer
+from pcx.contracts.interpreter import Merges, Run, RunsLast, Trace
+from pcx.contracts.layer import Attention, Layer
 from pcx.contracts.model import Model
+from pcx.contracts.result import Result
 from pcx.data.loading import load_data
 from pcx.models.checkpoint import weights_digest
 from pcx.models.loading import load_model
@@ -28,8 +29,24 @@ from pcx.results.results import Results
 from pcx.results.storage import load_results, save_results
 from pcx.run.runner import interpret
 from pcx.testing.suite import Suite, essential
+from pcx.testing.transformer import untrained_transformer
 
 OBJECTS, POINTS, EXAMPLES = 12, 128, 2
+
+
+class Height:
+    """Explains every object by its points' y."""
+
+    needs = frozenset[str]()
+
+    def __init__(self, options: Any, run: Run) -> None:
+        self.run = run
+
+    def update(self, trace: Trace) -> None:
+        pass
+
+    def result(self) -> Result:
+        return Result(arrays={"values": self.run.points(range(len(self.run.data)))[..., 1]})
 
 
 class InterpreterChecks(Suite):
@@ -38,15 +55,29 @@ class InterpreterChecks(Suite):
     results: Results
 
     def _interpret(self, part: Part, data: Dataset) -> Results:
-        return interpret(
-            self.model, data, [part], points=POINTS, examples=EXAMPLES, allow_unusual_input=True
+        results = interpret(
+            self.model,
+            data,
+            [part, *self._companions()],
+            points=POINTS,
+            examples=EXAMPLES,
+            allow_unusual_input=True,
         )
+        if why := results.failures.get(part.name):
+            raise (PcxError if "gave up." in why else PluginError)(why)
+        return results
+
+    def _companions(self) -> list[Part]:
+        """One that waits for the other interpreters' results is given a map to work on."""
+        return [Part.of("interpreter", Height)] * isinstance(self.part.load(), RunsLast)
 
     def _demonstrations(self) -> Iterator[Model]:
         usual = self.registry.default("model").name
         for part in sorted(self.registry.parts("model"), key=lambda part: part.name != usual):
             with contextlib.suppress(PcxError):
                 yield load_model(part)
+                yield from (load_model(part, task=task) for task in part.load().variants)
+        yield untrained_transformer(POINTS)
 
     def _state(self) -> tuple[object, ...]:
         modules = list(self.model.modules())
@@ -164,8 +195,10 @@ def _uneven(interpreter: Any) -> type:
 
 def _rows(values: Mapping[str, Any], rows: slice) -> dict[str, Any]:
     def part(value: Any) -> Any:
-        if isinstance(value, Layer):
-            return Layer(**_rows({f.name: getattr(value, f.name) for f in fields(value)}, rows))
+        if isinstance(value, Layer | Attention):
+            return type(value)(
+                **_rows({f.name: getattr(value, f.name) for f in fields(value)}, rows)
+            )
         return _rows(value, rows) if isinstance(value, Mapping) else value[rows]
 
     return {name: part(value) for name, value in values.items() if value is not None}

@@ -24,7 +24,7 @@ from pcx.data.axes import Turn
 from pcx.data.block_inputs import up_of_blocks
 from pcx.data.grid import cut
 from pcx.data.loading import find_source, open_data
-from pcx.data.origin import file_of, whole_object
+from pcx.data.origin import file_of, own_sizes, whole_object
 from pcx.data.preparation import prepare
 from pcx.data.sample import points_digest
 from pcx.data.sampling import at_count
@@ -78,6 +78,7 @@ def carry_back(
     source = (record.location or record.name) if data is None else data
     opened = _reopened(results, source, registry, progress)
     seen = opened if record.scenes else _as_seen(results, opened, progress)
+    sizes = np.zeros(0, np.int64) if record.scenes else own_sizes(seen)
     rows = [row for row in explained if ids[row] in wanted]
 
     def carried() -> Iterator[Carried]:
@@ -91,7 +92,9 @@ def carry_back(
                     if row in owners[own.objects]
                 }
             else:
-                _, nearest = KDTree(seen.clouds[row]).query(points, workers=_workers(len(points)))
+                _, nearest = KDTree(seen.clouds[row][: sizes[row]]).query(
+                    points, workers=_workers(len(points))
+                )
                 values = {
                     name: own.values[position][nearest]
                     for name, own in maps.items()

@@ -10,10 +10,10 @@ from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
 from pcx.base.errors import PcxError
-from pcx.models.wrapping.recording import operator_name
-from pcx.models.wrapping.sampling import may_hold_points, sampled_points
-from pcx.models.wrapping.sites import Site
-from pcx.models.wrapping.tensors import replaced, tensors_in
+from pcx.models.wrapping.attention import AttentionWatcher
+from pcx.models.wrapping.sampling import Sample, as_sample, may_be_owners, may_hold_points
+from pcx.models.wrapping.sites import Sampler, Site
+from pcx.models.wrapping.tensors import operator_name, replaced, tensors_in
 
 Visit = Callable[[Tensor], Tensor]
 """Gets the tensor at a site, and returns the one that the network goes on with."""
@@ -30,12 +30,28 @@ class _Trail:
 class Capture(TorchFunctionMode):
     """Serves one pass on (B, N, 3) `points`. `samplers` say where samples of them appear."""
 
-    def __init__(self, points: Tensor, samplers: Collection[Site | str]) -> None:
+    def __init__(
+        self,
+        points: Tensor,
+        samplers: Collection[Sampler],
+        *,
+        is_uneven: bool = False,
+        sees_attention: bool = False,
+    ) -> None:
         super().__init__()
+        sources = {sampler.source for sampler in samplers}
         self.visits: list[tuple[Site, Visit]] = [
-            (site, self._keep_sample) for site in samplers if isinstance(site, Site)
+            (site, self._keep_sample) for site in sources if isinstance(site, Site)
         ]
-        self._points, self._samplers = points, {name for name in samplers if isinstance(name, str)}
+        self.attention: list[Tensor] = []
+        """(B, heads, tokens, tokens) for each use of it."""
+        self._points, self._samplers = points, {name for name in sources if isinstance(name, str)}
+        self._watcher = AttentionWatcher(len(points)) if sees_attention else None
+        self._needs_owners = bool(samplers) and (
+            is_uneven or any(s.kind == "means" for s in samplers)
+        )
+        self._owners: dict[int, Tensor] = {}
+        self._known: dict[int, Sample | None] = {}
         self._stack, self._watching = ExitStack(), False
         self._entered: Counter[nn.Module] = Counter()
         self._left: Counter[nn.Module] = Counter()
@@ -52,22 +68,37 @@ class Capture(TorchFunctionMode):
                 stack.enter_context(module.register_forward_pre_hook(self._before))
             for module in {site.module for site in sites if site.key is not None}:
                 stack.enter_context(module.register_forward_hook(self._after))
-            if self._samplers:
+            if self._samplers or self._watcher or self._needs_owners:
                 self._watch_operators()
             yield
 
-    def sample(self, count: int) -> Tensor | None:
-        """The (B, count, 3) points that were sampled last. None stands for the input itself."""
-        for tensor in reversed(self._samples):
-            found = sampled_points(tensor, self._points) if count in tensor.shape[1:] else None
-            if found is not None:
-                return found
-        if count != self._points.shape[1]:
-            raise PcxError(
-                f"A layer has {count} points, and pcx saw no sample of that size being drawn. "
-                "Leave it out with --set wrap.layers=..., or give the point count as wrap.points."
+    def sample(self, sampler: Sampler, total: int) -> Sample | None:
+        """The latest of that kind with that many rows in all. None stands for the input itself."""
+        found = []
+        for number, tensor in enumerate(self._samples):
+            rows = tensor.numel() // 3
+            if rows == total or (sampler.kind == "patches" and not rows % total):
+                if number not in self._known:
+                    self._known[number] = as_sample(tensor, self._points, [*self._owners.values()])
+                own = self._known[number]
+                if (
+                    own
+                    and own.total == total
+                    and (own.kind == "patches") == (sampler.kind == "patches")
+                ):
+                    found.append(own)
+        if len(found) > 1 and sampler.kind != "patches":
+            # The neighbours of a later sample can be as many, but they repeat each other.
+            return max(
+                reversed(found), key=lambda own: (own.kind == sampler.kind, own.distinct_share)
             )
-        return None
+        if not found and total != self._points.shape[:2].numel():
+            raise PcxError(
+                f"A layer has {total // len(self._points)} rows, and pcx saw no sample of that "
+                "size being drawn. Leave it out with --set wrap.layers=..., or give the point "
+                "count as wrap.points."
+            )
+        return found[-1] if found else None
 
     def _watch_operators(self) -> None:
         """As late as possible: it slows a loop of small operators, such as one that samples."""
@@ -99,6 +130,16 @@ class Capture(TorchFunctionMode):
         result, operator = func(*args, **(kwargs or {})), operator_name(func)
         if operator in self._samplers and may_hold_points(result):
             self._samples.append(result)
+        if (
+            self._needs_owners
+            and may_be_owners(result)
+            and len(result)
+            and result.max() < len(self._points)
+        ):
+            self._owners[len(result)] = result
+        if self._watcher:
+            weights = self._watcher.weights(operator, func, args, kwargs or {}, result)
+            self.attention += [] if weights is None else [weights]
         for trail in self._trails and [t for t in self._trails if t.operators[0] == operator]:
             # `x.shape` and `x.mT` are both `__get__`, but only one gives a tensor.
             if any(arg is trail.tensor for arg in args) and (made := tensors_in(result)):

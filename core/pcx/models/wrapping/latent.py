@@ -1,4 +1,4 @@
-"""Finds the global feature before a network's head, or an autoencoder's code."""
+"""Finds the global feature before a network's head."""
 
 from collections.abc import Mapping
 
@@ -6,8 +6,8 @@ from torch import Tensor
 
 from pcx.base.errors import PcxError
 from pcx.models.wrapping.feed import PROBE_CLOUDS
-from pcx.models.wrapping.layers import find_call, is_flat
-from pcx.models.wrapping.recording import Recording
+from pcx.models.wrapping.layers import find_call
+from pcx.models.wrapping.recording import Recording, is_flat
 from pcx.models.wrapping.sites import LayerSite, Site
 
 
@@ -32,18 +32,3 @@ def pooled_output(recording: Recording, layers: Mapping[str, LayerSite]) -> str 
     sizes = [PROBE_CLOUDS * layer.channels for layer in layers.values()][-1:]
     outputs = recording.outputs.items()
     return next((key for key, out in outputs if is_flat(out) and out.numel() in sizes), None)
-
-
-def find_code(recording: Recording, reconstruction: Tensor) -> Site | str | None:
-    """The vector that an autoencoder also returns, or else the narrowest that it decodes from."""
-    returned = [key for key, output in recording.outputs.items() if is_flat(output)]
-    if returned := [key for key in returned if recording.outputs[key].numel() > PROBE_CLOUDS]:
-        return returned[0]
-    sources = recording.sources(reconstruction)
-    vectors = {
-        call: call.input.numel()
-        for call in reversed(recording.calls)
-        if call in sources and call.input is not None and is_flat(call.input)
-    }
-    narrowest = min(vectors, key=vectors.__getitem__, default=None)
-    return Site(narrowest.module, narrowest.number, None) if narrowest else None

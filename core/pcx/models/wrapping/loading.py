@@ -1,12 +1,7 @@
 """From `MODULE:FACTORY` and a file of weights to a wrapped model."""
 
-import ast
-import importlib
-import sys
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -14,16 +9,13 @@ from torch import Tensor, nn
 from pcx.base.devices import resolve_device
 from pcx.base.errors import PcxError, listing
 from pcx.base.files import StrPath
-from pcx.base.seeding import seeded
-from pcx.models.checkpoint import read_checkpoint
-from pcx.models.wrapping.feed import describe
+from pcx.models.checkpoint import checked_finite, read_checkpoint, weights_digest
+from pcx.models.state_dicts import several_entries
+from pcx.models.wrapping.building import build
 from pcx.models.wrapping.model import Wrapped
 from pcx.models.wrapping.options import PART, WrapOptions
 from pcx.models.wrapping.wrap import unwrapped, wrap
 from pcx.plugins.options import Settings, parse, reject_strays
-from pcx.plugins.user_files import UserFile
-
-_FORM = "MODULE:FACTORY, such as models.pointnet:PointNet or 'pointnet.py:PointNet(classes=40)'"
 
 
 def load_wrapped(
@@ -50,60 +42,6 @@ def load_wrapped(
     return wrapped
 
 
-def build(target: str) -> nn.Module:
-    """Import MODULE, a dotted name or a .py file, and call FACTORY with its literal arguments."""
-    head, bracket, tail = target.partition("(")
-    source, _, name = head.strip().rpartition(":")
-    args, kwargs = _arguments(bracket + tail or "()", target)
-    if not (source and name.isidentifier()):
-        raise PcxError(f"Write the model as {_FORM}, not {target!r}.")
-    with _importable(Path.cwd()), seeded(0):
-        with _blamed(f"Cannot import {head}", "Run pcx in its folder, or give its file's path."):
-            if source.endswith(".py"):
-                factory = UserFile.read(source, name).load()
-            else:
-                factory = getattr(importlib.import_module(source), name)
-        with _blamed(f"{name} failed", f"Give any arguments in brackets: '{head}(40, k=20)'."):
-            net = factory if isinstance(factory, nn.Module) else factory(*args, **kwargs)
-    if not isinstance(net, nn.Module):
-        raise PcxError(f"{target} gives {type(net).__name__}, not a torch.nn.Module.")
-    return net
-
-
-def _arguments(brackets: str, target: str) -> tuple[list[Any], dict[str, Any]]:
-    try:
-        call: Any = ast.parse(f"factory{brackets}", mode="eval").body
-        named = {keyword.arg: ast.literal_eval(keyword.value) for keyword in call.keywords}
-        return [ast.literal_eval(arg) for arg in call.args], named
-    except (SyntaxError, ValueError, AttributeError) as error:
-        raise PcxError(
-            f"The arguments in {target!r} must be plain numbers, text, lists, True, False or None. "
-            "For anything else, write a function that builds the model, and name that."
-        ) from error
-
-
-@contextmanager
-def _importable(folder: Path) -> Iterator[None]:
-    """Let the folder's modules be imported, as `python -m` does."""
-    sys.path.insert(0, str(folder))
-    importlib.invalidate_caches()
-    try:
-        yield
-    finally:
-        with suppress(ValueError):
-            sys.path.remove(str(folder))
-
-
-@contextmanager
-def _blamed(failure: str, remedy: str) -> Iterator[None]:
-    try:
-        yield
-    except PcxError:
-        raise
-    except (Exception, SystemExit) as error:  # A script may parse arguments, and exit, on import.
-        raise PcxError(f"{failure}: {describe(error)}. {remedy}") from error
-
-
 def _fitted(tensors: Mapping[str, Tensor], net: nn.Module, path: Path) -> dict[str, Tensor]:
     """The file's tensors under the network's names, whatever a trainer has put before them."""
     expected = net.state_dict()
@@ -111,17 +49,25 @@ def _fitted(tensors: Mapping[str, Tensor], net: nn.Module, path: Path) -> dict[s
     counters = {k: v for k, v in expected.items() if k.endswith("num_batches_tracked")}
     first = next(iter(expected), "")
     prefixes = [key.removesuffix(first) for key in tensors if key.endswith(f".{first}")]
-    fits, misfits = {}, {}
+    fits: dict[str, dict[str, Tensor]] = {}
+    misfits, children = {}, {name.partition(".")[0] for name in expected}
     for prefix in ["", *prefixes]:
         own = {k.removeprefix(prefix): v for k, v in tensors.items() if k.startswith(prefix)}
+        # A single number beside the weights is a metric, and a longer prefix is another entry.
+        own = {
+            name: tensor
+            for name, tensor in own.items()
+            if name.partition(".")[0] in children
+            or not (
+                tensor.numel() == 1 or (prefix + name).startswith(tuple({*prefixes} - {prefix}))
+            )
+        }
         misfits[prefix] = _misfits(own := counters | own, expected)
-        if not misfits[prefix]:
+        is_repeat = any(weights_digest(own) == weights_digest(other) for other in fits.values())
+        if not (misfits[prefix] or is_repeat):
             fits[prefix] = own
     if len(fits) > 1:
-        raise PcxError(
-            f"{path} holds several sets of weights for the model: {listing(fits)} Save the one "
-            "that you mean with torch.save(model.state_dict(), path)."
-        )
+        raise several_entries(path, [prefix.removesuffix(".") or "." for prefix in fits])
     if not fits:
         closest = min(misfits.values(), key=len)
         raise PcxError(
@@ -129,7 +75,7 @@ def _fitted(tensors: Mapping[str, Tensor], net: nn.Module, path: Path) -> dict[s
             f"{listing(closest, 3)}. Build the model as it was built for "
             "training; arguments go in brackets, as in 'MODULE:FACTORY(40, normals=False)'."
         )
-    return fits.popitem()[1]
+    return checked_finite(fits.popitem()[1], path)
 
 
 def _misfits(found: Mapping[str, Tensor], expected: Mapping[str, Tensor]) -> list[str]:

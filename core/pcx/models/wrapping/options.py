@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
+from pcx.base.errors import unknown
 from pcx.contracts.blocks import BlockOrigin
 from pcx.contracts.card import Task, Up
 from pcx.plugins.options import Options
@@ -55,8 +56,34 @@ class WrapOptions(Options):
     """Modules to read per-point features from: NAME, NAME#CALL, or with axes as NAME:BCNK."""
     latent: str | None = None
     """The module whose input is the global feature."""
+    categories: tuple[str, ...] = ()
+    """For a network that is told each object's category: their names in order, or their number."""
+    category: str | None = None
+    """The one category of all the objects, by name or number. By default each object's class."""
+    encoder: str | None = None
+    """An autoencoder's module or method that makes the code."""
+    decoder: str | None = None
+    """Its module or method that makes a cloud from the code."""
     call: str | None = None
     """FILE.py:FUNCTION, which is given the network and (B, N, C) inputs, and calls it."""
+
+    @property
+    def category_names(self) -> tuple[str, ...]:
+        """Empty if only their number is given."""
+        is_count = len(self.categories) == 1 and self.categories[0].isdecimal()
+        return () if is_count else self.categories
+
+    @property
+    def category_count(self) -> int:
+        return len(self.category_names) or sum(map(int, self.categories))
+
+    @property
+    def fixed_category(self) -> int | None:
+        if self.category in self.category_names:
+            return self.category_names.index(self.category)
+        if self.category is not None and not self.category.isdecimal():
+            raise unknown("category (wrap.categories)", self.category, self.category_names)
+        return None if self.category is None else int(self.category)
 
 
 def ask(option: str, value: str) -> str:

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from pcx.models.wrapping.feed import PROBE_CLOUDS, Feed
-from pcx.models.wrapping.layers import is_flat, is_shuffled_alike
-from pcx.models.wrapping.recording import Recording
+from pcx.models.wrapping.placement import is_shuffled_alike
+from pcx.models.wrapping.recording import Recording, is_flat
 from pcx.models.wrapping.sites import Site
 from pcx.models.wrapping.tensors import tensors_in
 

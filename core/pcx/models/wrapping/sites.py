@@ -1,11 +1,15 @@
 """Places in a network's forward pass, and how to read the tensors there."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from pcx.models.wrapping.recording import Call, Node
+from pcx.models.wrapping.sampling import Kind
+from pcx.models.wrapping.split import Split
 
 
 @dataclass(frozen=True)
@@ -25,27 +29,55 @@ class Site:
 
 
 @dataclass(frozen=True)
+class Sampler:
+    """Where a downsampled layer's positions are to be seen, or the operator that gives them."""
+
+    source: Site | str
+    kind: Kind
+
+
+@dataclass(frozen=True)
 class Axes:
-    """Of a tensor whose first axis is the batch. Any further axis is over neighbours."""
+    """Of a tensor once its batch is the first axis. Any further axis is over neighbours."""
 
     point: int
     channel: int
+    batch: Literal["first", "second", "flat"] = "first"
+    """Where the network has it. A flat tensor has all the clouds' rows along its first axis."""
+    tokens: tuple[int, int] = (0, 0)
+    """How many rows before and after the others lie nowhere, as a class token does."""
 
-    def read(self, tensor: Tensor) -> Tensor:
-        """(B, points, C), as a view unless there are neighbours to take the maximum over."""
+    def batched(self, tensor: Tensor, split: Split) -> Tensor:
+        if self.batch == "flat":
+            return split.dense(tensor)
+        return tensor if self.batch == "first" else tensor.transpose(0, 1)
+
+    def read(self, tensor: Tensor, split: Split) -> Tensor:
+        """(B, rows and tokens, C), as a view unless it takes a maximum over neighbours."""
+        tensor = self.batched(tensor, split)
         others = [axis for axis in range(1, tensor.ndim) if axis not in (self.point, self.channel)]
         for axis in others:  # Before any axis is moved, which would make it several times slower.
             tensor = tensor.squeeze(axis) if tensor.shape[axis] == 1 else tensor.amax(axis)
         return tensor if self.point < self.channel else tensor.mT
 
-    def unread(self, features: Tensor, ndim: int) -> Tensor:
-        """(B, points, C) → a view that broadcasts against the tensor."""
-        padded = features[(..., *[None] * (ndim - 3))]
-        return padded.movedim((1, 2), (self.point, self.channel))
+    def unread(self, features: Tensor, ndim: int, split: Split) -> Tensor:
+        """From what `read` gives to something that broadcasts against the tensor."""
+        padded = features[(..., *[None] * (ndim + (self.batch == "flat") - 3))]
+        batched = padded.movedim((1, 2), (self.point, self.channel))
+        return split.flat(batched) if self.batch == "flat" else self.batched(batched, split)
+
+    def without_tokens(self, features: Tensor) -> Tensor:
+        before, after = self.tokens
+        return features[:, before : features.shape[1] - after] if before or after else features
 
     def letters(self, ndim: int) -> str:
         named = {0: "B", self.point: "N", self.channel: "C"}
-        return "".join(named.get(axis, "K") for axis in range(ndim))
+        letters = "".join(named.get(axis, "K") for axis in range(ndim + (self.batch == "flat")))
+        forms = {"flat": letters[1:], "second": letters[1::-1] + letters[2:]}
+        return forms.get(self.batch, letters)
+
+    def size(self, letter: str, shape: tuple[int, ...]) -> int:
+        return shape[self.letters(len(shape)).index(letter)]
 
 
 @dataclass(frozen=True)
@@ -54,8 +86,12 @@ class LayerSite:
     axes: Axes
     shape: tuple[int, ...]
     """In the probe."""
-    sampler: Site | str | None
-    """In a downsampled layer: where its points are to be seen, or the operator that gives them."""
+    rows: int
+    """For one cloud of the probe."""
+    sampler: Sampler | None
+    """None if its rows are the input's points."""
+    patches: Sampler | None
+    """Set if each row stands for a patch of points."""
     overwritten: bool
     """Whether the network later changes the tensor in place."""
     is_pooled: bool
@@ -63,39 +99,14 @@ class LayerSite:
 
     @property
     def channels(self) -> int:
-        return self.shape[self.axes.channel]
+        return self.axes.size("C", self.shape)
 
-    def read(self, tensor: Tensor, owners: Tensor | None, clouds: int) -> tuple[Tensor, Tensor]:
-        """The first clouds' (B, N, C) features, and the tensor that the network should go on with.
+    def rows_of(self, tensor: Tensor, split: Split) -> Tensor:
+        """(B, R, C)."""
+        rows = self.axes.without_tokens(self.axes.read(tensor, split))
+        return rows.to(torch.float32, copy=self.overwritten)
 
-        That has the same values, but leads the graph through the features, so that scores can be
-        differentiated by them. `owners` gives each input point's row in a downsampled layer.
-        """
-        owners = None if owners is None else owners[:clouds]
-        features = self._features(tensor[:clouds], owners)
-        if not tensor.requires_grad:
-            return features, tensor
-        if owners is None and not self.overwritten and features.numel() == tensor.numel():
-            return features, self.axes.unread(features, tensor.ndim).to(tensor.dtype)
-        zero = features - self._features(tensor[:clouds], owners)
-        if owners is not None:
-            zero = _mean_by_owner(zero, owners, tensor.shape[self.axes.point])
-        return features, tensor + self.axes.unread(zero, tensor.ndim).to(tensor.dtype)
-
-    def _features(self, tensor: Tensor, owners: Tensor | None) -> Tensor:
-        features = self.axes.read(tensor).to(torch.float32, copy=self.overwritten)
-        if owners is None:
-            return features
-        rows = _rows(owners, features.shape[1])
-        return features.flatten(0, 1).index_select(0, rows).view(*owners.shape, -1)
-
-
-def _rows(owners: Tensor, count: int) -> Tensor:
-    return (owners + count * torch.arange(len(owners), device=owners.device)[:, None]).flatten()
-
-
-def _mean_by_owner(values: Tensor, owners: Tensor, count: int) -> Tensor:
-    rows, flat = _rows(owners, count), values.flatten(0, 1)
-    sums = flat.new_zeros(len(owners) * count, flat.shape[1]).index_add(0, rows, flat)
-    sizes = torch.bincount(rows, minlength=len(sums)).clamp(min=1)
-    return (sums / sizes[:, None]).view(len(owners), count, -1)
+    def changed(self, tensor: Tensor, change: Tensor, split: Split) -> Tensor:
+        """The tensor, with a (B, R, C) change added to its rows."""
+        padded = F.pad(change, (0, 0, *self.axes.tokens))
+        return tensor + self.axes.unread(padded, tensor.ndim, split).to(tensor.dtype)

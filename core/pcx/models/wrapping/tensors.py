@@ -1,5 +1,6 @@
 """Finds and replaces tensors in whatever a module or an operator returns."""
 
+from collections.abc import Callable
 from typing import Any
 
 from torch import Tensor
@@ -16,6 +17,10 @@ def tensors_in(value: Any) -> dict[str, Tensor]:
         for path, leaf in pytree.tree_leaves_with_path(value)
         if isinstance(leaf, Tensor)
     }
+
+
+def operator_name(func: Callable[..., Any]) -> str:
+    return getattr(func, "__name__", "")
 
 
 def replaced(value: Any, old: Tensor, new: Tensor) -> Any:

@@ -1,6 +1,6 @@
 """`pcx.wrap`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from torch import nn
@@ -10,9 +10,11 @@ from pcx.base.paths import public_name
 from pcx.base.torch_internals import compiled_original
 from pcx.contracts.blocks import BlockInputs, Blocks
 from pcx.contracts.card import ModelCard, Task, class_fields
-from pcx.contracts.fields import UNNAMED, Field
+from pcx.contracts.fields import CATEGORY, UNNAMED, Field
 from pcx.contracts.model import Model
 from pcx.contracts.normalization import Normalization
+from pcx.models.wrapping.autoencoder import Halves
+from pcx.models.wrapping.default_layer import default_layer
 from pcx.models.wrapping.feed import Call
 from pcx.models.wrapping.model import Wrapped
 from pcx.models.wrapping.options import PART, WrapOptions, ask
@@ -30,6 +32,8 @@ def wrap(
     outputs: Sequence[str] = (),
     inputs: Sequence[str] = (),
     call: Call | str | None = None,
+    encoder: Callable[..., Any] | str | None = None,
+    decoder: Callable[..., Any] | str | None = None,
     block_inputs: BlockInputs | str | None = None,
     **options: Any,
 ) -> Wrapped:
@@ -45,8 +49,11 @@ def wrap(
         classes: The names of a classifier's or a segmenter's classes, or their number.
         outputs: The names of the numbers that a regressor predicts.
         inputs: What its input channels are, in order, such as `["xyz", "color", "normal"]`.
-        call: For a network that takes something else than one tensor: `call(net, x)` is given
-            (B, N, C) inputs, and returns the network's output.
+        call: For a way of calling it that pcx does not find: `call(net, x)` is given (B, N, C)
+            inputs, and returns the network's output.
+        encoder: An autoencoder's module or method that makes the code, or its name. By default
+            pcx finds the code.
+        decoder: The one that makes a cloud from the code.
         block_inputs: With `block_size`: is given a `pcx.Block`, and makes all (N, C) inputs for it.
         **options: `up`, `normalization` and the others that `pcx list wrap` shows.
     """
@@ -61,12 +68,18 @@ def wrap(
     given = {"task": task, "outputs": outputs, "inputs": inputs}
     functions = {"call": call, "block_inputs": block_inputs}
     files = {name: own for name, own in functions.items() if isinstance(own, str)}
-    given |= files
+    halves = Halves.of(unwrapped(net), encoder, decoder) if encoder or decoder else None
+    given |= files | ({"task": task or "autoencoder"} if halves else {})
+    given |= {
+        k: own
+        for k, own in {"encoder": encoder, "decoder": decoder}.items()
+        if isinstance(own, str)
+    }
     chosen = parse(WrapOptions, PART, options | {key: own for key, own in given.items() if own})
     _check_options(chosen)
     blocks = _blocks(chosen, block_inputs is not None)
     net, named = unwrapped(net), class_fields(classes)
-    plan = probe(net, chosen, named.get("classes"), _function(call, "call"))
+    plan = probe(net, chosen, named.get("classes"), _function(call, "call"), halves)
     fields = plan.feed.fields
     if not fields and plan.feed.channels > 3 and chosen.extra == "data":
         if chosen.axes:
@@ -75,18 +88,26 @@ def wrap(
                 f"points. Name them: {ask('inputs', 'xyz,color,normal')}."
             )
         fields = (Field(name=UNNAMED, channels=plan.feed.channels - 3),)
+    categories = chosen.category_names
+    if count := plan.feed.convention.categories or chosen.category_count:
+        categories = categories or tuple(map(str, range(count)))
+    if plan.feed.convention.category and chosen.category is None:
+        fields += (Field.parse(CATEGORY),)
     card = ModelCard(
         model=type(net).__name__,
         options=chosen.model_dump(mode="json") | {k: public_name(v) for k, v in files.items()},
         class_names=named.get("class_names") if plan.head.classes else None,
         points=plan.feed.points if plan.fixed_count else chosen.points,
+        categories=categories,
         fields=fields,
         up=chosen.up,
         normalization=Normalization(kind=chosen.normalization),
         blocks=blocks,
         notes=_notes(plan, chosen),
     )
-    return Wrapped(plan, card, chosen, _function(block_inputs, "block_inputs"))
+    model = Wrapped(plan, card, chosen, _function(block_inputs, "block_inputs"))
+    model.default_layer = default_layer(model)
+    return model
 
 
 def _check_options(options: WrapOptions) -> None:
@@ -140,7 +161,9 @@ def _notes(plan: Plan, options: WrapOptions) -> tuple[str, ...]:
     if plan.feed.channels > 3 and options.extra != "data":
         what = "normals that pcx estimates" if options.extra == "normals" else options.extra
         notes.append(f"Its input channels after x, y and z are filled with {what}.")
-    if any(layer.sampler for layer in plan.layers.values()):
+    if any(layer.patches for layer in plan.layers.values()):
+        notes.append("In a layer of patches, each point is drawn with the mean of those it is in.")
+    elif any(layer.sampler for layer in plan.layers.values()):
         notes.append("In a downsampled layer, each point is drawn with the nearest sample's value.")
     if plan.is_random:
         notes.append(

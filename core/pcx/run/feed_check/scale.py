@@ -44,10 +44,11 @@ def check_scale(outcomes: Outcomes) -> None:
         return
     inputs = passes.inputs(passes.data.sample(min(_OBJECTS, 2 * passes.batch_size)))
     centered = inputs[..., :3] - inputs[..., :3].mean(1, keepdim=True)
+    radius = float(centered.norm(dim=2).amax(1).mean())
+    offset = float(inputs[..., :3].mean(1).norm(dim=1).mean())
     place = (
-        f"The clouds of {passes.data.name} reach {centered.norm(dim=2).amax(1).mean():.3g} from "
-        f"their centres, which lie {inputs[..., :3].mean(1).norm(dim=1).mean():.3g} from the "
-        "origin."
+        f"The clouds of {passes.data.name} reach {radius:.3g} from their centres, which lie "
+        f"{offset:.3g} from the origin."
     )
     is_unit = torch.allclose(inputs, in_unit_sphere(inputs), atol=0.15)
     given = norm_fit(passes, inputs)

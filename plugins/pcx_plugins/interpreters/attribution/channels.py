@@ -32,6 +32,7 @@ class Channels:
         self.choice, self.stream = TargetChoice(options, run), pcx.Rows()
         self.counts = pcx.Sums()
         self.needs, self.columns = frozenset({self.choice.signal}), run.model.card.input_columns
+        self.columns.pop(pcx.PADDING, None)
 
     def update(self, trace: pcx.Trace) -> None:
         self.stream.add(**self.choice.resolve(trace[self.choice.signal], trace.batch))

@@ -35,6 +35,8 @@ class Decomposition(LayerExplanation):
     reading = "An object's values and its bias add up to its target."
 
     def __init__(self, options: LayerExplanation.Options, run: pcx.Run) -> None:
+        if not options.layer and run.model.layers:  # Only the one before the pool can serve.
+            options = options.model_copy(update={"layer": list(run.model.layers)[-1]})
         super().__init__(options, run)
         # Without labels it measures something else, which must not pass for consistency.
         self.name = "agreement" if run.data.labels is None else "consistency"

@@ -111,16 +111,18 @@ SEGMENTER_PRESETS = {
 REGRESSOR_PRESETS = {
     "quick": pcx.Preset(
         pcx.Recipe(
-            epochs=100,
+            epochs=40,
             points=2048,
-            point_shares=(0.125,) * 16 + (0.25, 0.25, 0.5, 1.0),
+            point_shares=(0.125,) * 18 + (0.25, 0.5),
             optimizer="muon",
             warmup=0.1,
             learning_rate=5e-3,
             weight_decay=0.1,
+            shift=0.03,
+            jitter=0.005,
             mirror=True,
         ),
-        {"widths": (32, 32, 64), "embedding": 128, "head_widths": (128,), "dropout": 0.1},
+        {"k": 10, "widths": (32, 32), "embedding": 256, "head_widths": (128,), "dropout": 0},
     ),
     "tiny": pcx.Preset(
         pcx.Recipe(**_TINY_RECIPE, epochs=12, point_shares=(0.25,) * 4 + (0.5, 1.0), mirror=True),
