@@ -37,7 +37,7 @@ NETWORKS = {
     "PointMLP": listed("pointmlp-elite.modelnet40"),
     "PointNeXt": listed("pointnext-sm-c64.modelnet40"),
     "Point Transformer": point_transformer,
-    "Point-MAE": listed("point-mae-base.modelnet40"),
+    "Point-MAE": listed("point-mae-base.modelnet40."),
     "RandLA-Net": listed("randlanet.semantickitti.tsung"),
 }
 

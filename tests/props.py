@@ -9,6 +9,7 @@ import torch
 import pcx
 import pointnets
 from file_writers import las, off, write
+from scenes import Picks, room
 
 
 def modelnet40():
@@ -46,4 +47,15 @@ def autoencoder():
     return {}
 
 
-PROPS = {"data.md": data, "your-model.md": your_model, "autoencoder.md": autoencoder}
+def segmentation():
+    points, colours, labels = room()
+    np.savez("room.npz", points=points, color=colours, label=labels)
+    return {"pcx": pcx, "np": np, "segmenter": Picks(9, [3, 4, 5])}
+
+
+PROPS = {
+    "segmentation.md": segmentation,
+    "data.md": data,
+    "your-model.md": your_model,
+    "autoencoder.md": autoencoder,
+}

@@ -33,9 +33,9 @@ from pcx.explain.passes import (
 from pcx.explain.patches import PatchOptions, patches, removable_patches
 from pcx.explain.reach import passing_all_gradients
 from pcx.explain.regions import Region, region_view
-from pcx.explain.scene_figures import scene_figures
 from pcx.explain.target import Target, log_odds
 from pcx.explain.target_choice import TargetChoice, TargetOptions
+from pcx.explain.whole_scenes import scene_figures
 
 __all__ = [
     "Attributes",

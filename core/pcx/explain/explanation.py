@@ -16,9 +16,9 @@ from pcx.explain.layers import LayerOptions, one_layer
 from pcx.explain.noise import MOST_DRAWS, averaged
 from pcx.explain.passes import pass_size, without_padding
 from pcx.explain.regions import region_view
-from pcx.explain.scene_figures import scene_figures
 from pcx.explain.target import Target
 from pcx.explain.target_choice import TargetChoice, TargetOptions
+from pcx.explain.whole_scenes import scene_figures
 from pcx.figures import Clouds, View
 from pcx.plugins.options import Options
 from pcx.run.accumulators import Rows

@@ -20,6 +20,7 @@ class ObjectSelection:
         self._outcomes, self._data, self.count = outcomes, outcomes.passes.data, count
         self._order = self._data.classes_in_turn(outcomes.passes.seed)
         self.is_named, self._rule, self._named = wanted is not None, "", None
+        self._usable: list[Positions] = []
         is_rule = isinstance(wanted, str) and (wanted == "mistakes" or _WORST.fullmatch(wanted))
         if is_rule and wanted not in self._data.ids:
             self._rule = str(wanted)
@@ -42,6 +43,7 @@ class ObjectSelection:
         return np.sort(np.r_[worst, correct, others][:count])
 
     def choose_among(self, usable: NDArray[np.bool_], count: int | None) -> Positions:
+        self._usable.append(np.flatnonzero(usable))
         chosen = self.choose(count or len(usable))
         chosen = chosen[usable[chosen]]
         if self.is_named or not count:
@@ -56,7 +58,11 @@ class ObjectSelection:
         share = f"{count:,} of the {total:,} objects"
         if self.is_named:
             return f"the {share} that were asked for ({self._rule or 'by id'})"
-        wrong = int(np.isin(objects, self._mistakes).sum()) if self._can_be_wrong else 0
+        if any(np.array_equal(objects, own) for own in self._usable):
+            return f"the {share} that have anything to explain"
+        # Nearly every object of a segmenter has some mistake.
+        is_telling = self._can_be_wrong and self._outcomes.passes.model.answer == "scores"
+        wrong = int(np.isin(objects, self._mistakes).sum()) if is_telling else 0
         return f"a seeded sample of {share}" + (f", {wrong:,} of them mistakes" if wrong else "")
 
     @property

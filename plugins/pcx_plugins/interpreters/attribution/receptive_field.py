@@ -160,7 +160,7 @@ class ReceptiveField:
                 name=name,
                 points=points,
                 values=decades[:, stage],
-                quantity="log₁₀ of the effect, over the strongest",
+                quantity="log₁₀ of the effect",
                 emphasis=True,
                 captions=tuple(f"{_SHARE:.0%} within {r:.3g}" for r in rows["radius"][:, stage]),
             )
@@ -173,7 +173,7 @@ class ReceptiveField:
         return (
             Clouds(
                 title="Receptive field",
-                caption="Grey points cannot reach the explained ones.",
+                caption="0 is the strongest effect. Grey points cannot reach the explained ones.",
                 objects=objects,
                 views=(views[-1], region_view(points, regions)),
                 layout="together",

@@ -40,7 +40,7 @@ def pictures(run: pcx.Run, rows: pcx.Rows) -> list[Figure]:
             categories=("right", "wrong"),
             muted=("right",),
         )
-    add("Confidence", rows["confidence"], quantity="probability of the predicted class")
+    add("Confidence", rows["confidence"], quantity="probability")
     examples = Clouds(
         title="Classes of the blocks" if run.scenes else "Classes",
         objects=shown,
