@@ -12,6 +12,7 @@ import torch
 
 import pcx
 from pcx.run.processes import ProcessGroup
+from scenes import room
 
 UNMERGEABLE = """
 import pcx
@@ -107,3 +108,14 @@ def test_compare_shares_its_runs(cli):
     assert "already done" in again.stderr
     ours, theirs = (json.loads(text)["results"]["eca"] for text in (team.stdout, again.stdout))
     assert ours["metrics"] == theirs["metrics"]
+
+
+def test_the_blocks_of_a_scene_are_shared_out():
+    points, colours, labels = room(20_000)
+    np.savez("room.npz", points=points, color=colours, label=labels)
+    brief = {"epochs": 1, "points": 512, "preset": "tiny", "options": {"train": {"block_size": 1}}}
+    model = pcx.train("dgcnn", "room.npz", "m", task="segmentation", **brief)
+    done = torchrun("run --weights m --data room.npz --interpreter segmentation --out r")
+    assert done.returncode == 0, done.stderr
+    alone = pcx.interpret(model, "room.npz", "segmentation")["segmentation"].arrays["point_classes"]
+    assert (pcx.load_results("r")["segmentation"].arrays["point_classes"] == alone).mean() > 0.999

@@ -39,6 +39,8 @@ def parse_label_map(given: Any) -> dict[str, str]:
             raise PcxError(f"The label map has {entry.strip()!r} where LABEL=CLASS belongs.")
         if mapping.setdefault(key, to := IGNORE if to == "-1" else to) != to:
             raise PcxError(f"The label map gives {key} both to {mapping[key]} and to {to}.")
+    if not mapping:
+        raise PcxError(f"The label map {given} has no entries. Write one on each line: 2=ground.")
     return mapping
 
 
