@@ -8,6 +8,8 @@ from click.testing import CliRunner
 import pcx
 from pcx.cli import main
 
+pytest_plugins = ["browsing"]
+
 
 @pytest.fixture(autouse=True)
 def _seeded_in_a_scratch_folder(tmp_path, monkeypatch):

@@ -52,6 +52,7 @@ from .data.arrays import channels_last as channels_last
 from .data.class_names import in_natural_order as in_natural_order
 from .data.export.carry_back import Carried as Carried
 from .data.export.carry_back import carry_back as carry_back
+from .data.export.redrawing import with_objects_drawn as with_objects_drawn
 from .data.file_clouds import FileClouds as FileClouds
 from .data.loading import load_data as load_data
 from .data.reading import Readers as Readers
@@ -77,4 +78,5 @@ from .run.accumulators import Rows as Rows
 from .run.accumulators import Sums as Sums
 from .run.processes import ProcessGroup as ProcessGroup
 from .run.runner import interpret as interpret
+from .run.session import Session as Session
 from .training.trainer import train as train

@@ -81,6 +81,10 @@ class Table(_Titled):
     columns: dict[str, Array] = Field(min_length=1)
     objects: Array | None = None
     """The object that each row is about."""
+    members: tuple[Array, ...] = ()
+    """In place of that, for a table of groups such as clusters: each row's objects."""
+    grouped_by: str = ""
+    """The column that names each object's group, which is then shown wherever the object is."""
     worst_first: str = ""
     """The column by which the rows run from the worst object to the best, if they do."""
 
@@ -89,6 +93,8 @@ class Table(_Titled):
         columns = [*self.columns.values(), *([] if self.objects is None else [self.objects])]
         if {column.shape for column in columns} != {(columns[0].size,)}:
             raise ValueError("the columns must be flat and equally long")
+        if len(self.members) not in (0, columns[0].size):
+            raise ValueError("`members` must have the objects of each row")
         if self.worst_first and (self.objects is None or self.worst_first not in self.columns):
             raise ValueError("`worst_first` must name a column of a table that has `objects`")
         return self
@@ -120,6 +126,8 @@ class Chart(_Titled):
     series: tuple[Series, ...] = Field(min_length=1)
     x_label: str = ""
     y_label: str = ""
+    y_limits: tuple[float, float] | None = None
+    """What y can be at all, such as 0 and 1 for a share. The axis never goes past them."""
     levels: dict[str, float] = {}
     """Named values to mark, such as the chance level: along x in a histogram, else along y."""
 

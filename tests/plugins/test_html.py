@@ -1,94 +1,16 @@
 """The report in a real browser. Any console error or network request fails a test."""
 
-import base64
-import io
 import re
 from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import pcx
-from drawn import CLASSES, need, pole, results_of, study
+from browsing import PHONE, chart, click_mark, drag, extent, listed, picture
+from drawn import CLASSES, pole, results_of, study
 from pcx.figures import Chart, Clouds, Series, Table, View
-
-PHONE = {"viewport": {"width": 375, "height": 740}, "has_touch": True, "is_mobile": True}
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = need("chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
-
-
-@pytest.fixture
-def visit(browser):
-    problems, contexts = [], []
-
-    def open_page(results, options=None, **device):
-        path = results
-        if not isinstance(results, Path):
-            (path,) = pcx.render(results, "out", options={"html": options or {}})
-        address = path.resolve().as_uri()
-        contexts.append(browser.new_context(offline=True, **device))
-        page = contexts[-1].new_page()
-        page.on("pageerror", problems.append)
-        page.on("dialog", problems.append)
-        page.on("console", lambda line: line.type == "error" and problems.append(line.text))
-        page.on("request", lambda asked: asked.url != address and problems.append(asked.url))
-        page.goto(address)
-        page.frames[-1].wait_for_selector("body[data-ready]")
-        return page
-
-    yield open_page
-    for context in contexts:
-        context.close()
-    assert not problems
-
-
-def picture(page, pane=0):
-    """(height, width, 4), once pending frames are drawn, without the axes in the corner."""
-    address = (
-        page.locator(".pane canvas")
-        .nth(pane)
-        .evaluate(
-            """async (canvas) => {
-            for (const _ of [1, 2]) await new Promise(requestAnimationFrame);
-            return canvas.toDataURL();
-        }"""
-        )
-    )
-    pixels = np.array(Image.open(io.BytesIO(base64.b64decode(address.split(",")[1]))))
-    pixels[-110:, :110] = 0
-    return pixels
-
-
-def extent(pixels):
-    rows, columns = np.nonzero(pixels[..., 3])
-    return np.ptp(columns), np.ptp(rows)
-
-
-def chart(page, title):
-    figure = page.locator("figure", has=page.get_by_role("heading", name=title, exact=True))
-    figure.scroll_into_view_if_needed()
-    expect(figure).to_have_attribute("data-drawn", "", timeout=30_000)
-    return figure
-
-
-def click_mark(page, mark):
-    """Plotly listens on a layer above its marks, and needs the pointer to rest first."""
-    box = mark.bounding_box()
-    page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
-    page.wait_for_selector(".hoverlayer .hovertext")
-    page.mouse.down()
-    page.mouse.up()
-
-
-def listed(page):
-    return [int(name.split("_")[1]) for name in page.locator("#objects b").all_text_contents()]
 
 
 def test_it_opens_with_findings_notes_and_failures_and_ends_with_the_command(visit):
@@ -114,8 +36,7 @@ def test_choosing_objects(visit):
     assert listed(page) == [1, 5]
     expect(page.locator("#facts")).to_contain_text("chair taken for table")
     page.click("#next")
-    expect(page.locator(".caption").first).to_contain_text("Only a sketch")
-    assert picture(page)[..., 3].any()
+    expect(page.locator(".status").first).to_contain_text("not among the 4 that are drawn")
     page.check("#drawn")
     assert listed(page) == [1]
     page.uncheck("#misclassified")
@@ -139,7 +60,7 @@ def test_views_share_a_camera_and_a_scale(visit):
 
     page.locator(".view-choice").nth(1).select_option("low")
     before = picture(page, 1)
-    page.locator(".pane canvas").first.drag_to(page.locator(".pane canvas").nth(1))
+    drag(page, page.locator(".pane canvas").first, (0.2, 0.5), (0.7, 0.5))
     assert not np.array_equal(picture(page, 1), before)
     assert np.array_equal(picture(page, 0), picture(page, 1))
     page.click("#reset")
@@ -273,7 +194,7 @@ def test_the_size_is_bounded_and_the_page_says_what_it_holds(visit):
         class_names=CLASSES,
     )
     page = visit(results, {"megabytes": 0.5})
-    assert Path("out/report.html").stat().st_size < 0.6e6
+    assert Path("out/report.html").stat().st_size < 0.65e6  # The rest is the page's own code.
     said = re.match(r"Drawn for (\d+) of the 600", page.locator("#holding").inner_text())
     page.check("#drawn")
     assert len(listed(page)) == int(said[1])

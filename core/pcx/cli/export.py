@@ -39,8 +39,8 @@ def export_command(
     """Put a result's per-point values on all points of its files, beside the files' own fields."""
     import pcx
     from pcx.commands.display import progress_bars
-    from pcx.data.export.carry_back import whole_ids
     from pcx.data.export.writers import WRITERS
+    from pcx.data.reopening import whole_ids
     from pcx.results.folder import RESULT_FILE, OutputFolder
 
     results = pcx.load_results(folder)

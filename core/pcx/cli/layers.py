@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from pcx.cli.run import WRAP, is_own
 from pcx.commands.flags import gather_settings
+from pcx.commands.request import WRAP, is_own
 
 if TYPE_CHECKING:
     from pcx.models.wrapping.sites import LayerSite

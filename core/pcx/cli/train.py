@@ -7,7 +7,6 @@ from typing import Any
 
 import click
 
-from pcx.cli.run import built_in_data
 from pcx.commands.flags import (
     data_flags,
     dataset_name,
@@ -19,6 +18,7 @@ from pcx.commands.flags import (
     truth_flags,
 )
 from pcx.commands.process import leads, set_up_process
+from pcx.commands.request import built_in_data
 from pcx.plugins.registry import Registry
 
 

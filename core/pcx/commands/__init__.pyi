@@ -7,6 +7,7 @@ from .flags import gather_settings as gather_settings
 from .flags import inputs_flag as inputs_flag
 from .flags import listed as listed
 from .flags import only as only
+from .flags import options_flags as options_flags
 from .flags import part_names as part_names
 from .flags import settings_flags as settings_flags
 from .flags import task_flag as task_flag
@@ -15,3 +16,5 @@ from .output import Output as Output
 from .output import output_flags as output_flags
 from .process import leads as leads
 from .process import set_up_process as set_up_process
+from .request import RunRequest as RunRequest
+from .request import run_flags as run_flags

@@ -12,6 +12,7 @@ from rich.table import Table
 
 from pcx.base.progress import Progress
 from pcx.commands.process import leads
+from pcx.contracts.result import Result
 from pcx.results.results import Provenance, Results
 
 
@@ -80,13 +81,23 @@ def show_summary(results: Results) -> None:
     for warning in shared:  # It leads every result's findings, and is shown once.
         out.print(f"\n{warning}", style="bold yellow")
     for name, result in results.items():
-        out.print(f"\n{name}", style="bold cyan")
-        metrics = Table.grid(padding=(0, 2))
-        metrics.add_column(overflow="fold")
-        metrics.add_column(justify="right", style="bold", no_wrap=True)
-        metrics.add_column(style="dim")
-        for metric, value in result.metrics.items():
-            metrics.add_row(metric, f"{value:.4g}", result.meanings.get(metric, ""))
-        blocks: list[str | Table] = [*result.findings[len(shared) :], metrics]
-        for block in blocks:
-            out.print(Padding(block, (0, 0, 0, 2), expand=False))
+        out.print(f"\n{name}" + f": {result.title}" * bool(result.title), style="bold cyan")
+        for finding in result.findings[len(shared) :]:
+            out.print(Padding(finding, (0, 0, 0, 2), expand=False))
+        for text in filter(None, (result.about, result.yardstick)):
+            out.print(Padding(text, (0, 0, 0, 2), style="dim", expand=False))
+        out.print(Padding(_metrics(result), (0, 0, 0, 2), expand=False))
+
+
+def _metrics(result: Result) -> Table:
+    """Names stay whole, and a meaning is given once for the rows that share it."""
+    metrics, said = Table.grid(padding=(0, 2)), None
+    names = [result.metric_names.get(metric, metric) for metric in result.metrics]
+    metrics.add_column(no_wrap=True, min_width=max(map(len, names), default=0))
+    metrics.add_column(justify="right", style="bold", no_wrap=True)
+    metrics.add_column(style="dim")
+    for name, (metric, value) in zip(names, result.metrics.items(), strict=True):
+        meaning = result.meanings.get(metric, "")
+        metrics.add_row(name, f"{value:.4g}", meaning * (meaning != said))
+        said = meaning
+    return metrics

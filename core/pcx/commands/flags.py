@@ -50,7 +50,7 @@ def stack(*decorators: Callable[[Command], Command]) -> Callable[[Command], Comm
     return apply
 
 
-def settings_flags(command: Command) -> Command:
+def options_flags(command: Command) -> Command:
     return stack(
         click.option(
             "--set",
@@ -67,8 +67,13 @@ def settings_flags(command: Command) -> Command:
             callback=_read_config,
             help="A TOML file with any of these flags, and a table of options for each part.",
         ),
-        click.option("--overwrite", is_flag=True, help="Replace what is in the way at --out."),
     )(command)
+
+
+def settings_flags(command: Command) -> Command:
+    """For a command that writes files."""
+    text = "Replace what is in the way at --out."
+    return stack(options_flags, click.option("--overwrite", is_flag=True, help=text))(command)
 
 
 def data_flags(command: Command) -> Command:

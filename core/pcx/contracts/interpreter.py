@@ -1,6 +1,6 @@
 """The interpreter contract: it says what it needs, folds over traces, and returns a result."""
 
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Callable, Iterator, Sequence, Set
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Protocol, runtime_checkable
@@ -41,6 +41,8 @@ class Passes:
     """Prepared for the model: its clouds, up axis and class names are the model's."""
     seed: int
     progress: Progress
+    before_pass: Callable[[], None] = lambda: None
+    """Called before each pass through the model. It may raise, to stop the work."""
 
     @property
     def device(self) -> torch.device:
@@ -60,6 +62,7 @@ class Passes:
 
     def signals(self, points: Tensor, needs: Set[str]) -> Signals:
         """A further pass on any inputs. Under `torch.enable_grad()` it keeps the graph."""
+        self.before_pass()
         return Signals(values=read_signals(self.model, points, needs))
 
     def traces(self, objects: ArrayLike, needs: Set[str]) -> Iterator[Trace]:
@@ -129,7 +132,10 @@ class Run(Passes):
 
 
 class Interpreter(Protocol):
-    """Its class may also have an `Options` class, and follow any of the protocols below."""
+    """Its class may also have an `Options` class, and follow any of the protocols below.
+
+    Its texts `title`, `about` and `yardstick` go into its `Result`, if it has them.
+    """
 
     needs: Set[str]
     """Signals, `decoder`, `labels`, `parts` and `targets`. `features:NAME` asks for one layer only.
@@ -157,6 +163,12 @@ class Merges(Protocol):
 class RunsLast(Protocol):
     last: bool
     """Whether `result` waits for the other interpreters' results."""
+
+
+@runtime_checkable
+class NeedsManyObjects(Protocol):
+    many_objects: bool
+    """Whether it is about a data set, so that `pcx explore` does not offer it for one object."""
 
 
 @runtime_checkable

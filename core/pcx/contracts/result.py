@@ -34,15 +34,27 @@ class PointMap(Record):
 class Result(Record):
     """What one interpreter found."""
 
+    title: str = ""
+    """The interpreter's name in words. It and the next two come from its class by default."""
+    about: str = ""
+    """What it measures, for a reader who has never heard of it."""
+    yardstick: str = ""
+    """How to tell a good result from a bad one."""
     metrics: dict[str, float] = {}
     """Finite numbers, with shares from 0 to 1. One that is undefined is left out."""
     meanings: dict[str, str] = {}
     """How to read each metric, in a few words."""
+    metric_names: dict[str, str] = {}
+    """What to call a metric whose key alone would mislead a reader."""
     findings: tuple[str, ...] = ()
     """The outcome in plain sentences."""
     figures: tuple[Figure, ...] = ()
     maps: dict[str, PointMap] = {}
     """Values for each point. Each is also in `arrays`, and their objects as `objects`."""
+    predicted: Array | None = None
+    """Each object's class, if the figures are about another answer than the model's own."""
+    predictor: str = ""
+    """What gave those classes, such as "the external branch"."""
     arrays: dict[str, Array] = {}
     """The full numbers, for further work. A leading axis of objects follows the run's order."""
     _as_page: Callable[["Result"], str] | None = None

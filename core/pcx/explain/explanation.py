@@ -59,6 +59,10 @@ class _Map:
     """What both kinds of explanation make of their values."""
 
     title = "Explanation"
+    yardstick = (
+        "`faithfulness` tests whether a map points to what the model really uses. Run it before "
+        "you rely on one."
+    )
     quantity = ""
     """What a point's value is, for the colour bar. By default the title."""
     reading = "The higher a point's value, the more it matters."

@@ -40,6 +40,9 @@ class DataRecord(Record):
     """Of the points and labels as the model got them."""
     points_sha256: str | None = None
     """Of the chosen points in their own coordinates."""
+    label_field: str | None = "label"
+    """The field that held the points' labels. None if they were ignored."""
+    label_map: dict[str, str] = {}
     scenes: dict[str, str] = {}
     """If the objects are blocks: the SHA-256 of each scene's points, by its id."""
     seed: int | None = None
@@ -68,6 +71,10 @@ class Provenance(Record):
     notes: tuple[str, ...]
     """What was assumed about the model and the data."""
     command: str | None = None
+    title: str | None = None
+    """For a study that is not one model on one data set."""
+    weights_location: str | None = pydantic.Field(default=None, exclude=True, repr=False)
+    """Where the weights lay. It is kept out of result.json and of all that is drawn."""
 
     @property
     def identity(self) -> str:
@@ -82,6 +89,7 @@ class Provenance(Record):
         card = card.replace(weights=card.weights and public_name(card.weights), notes=notes)
         place = {"name": public_name(data.name), "location": data.location or data.name}
         changes = {
+            "weights_location": self.weights_location or self.model.weights,
             "model": card,
             "data": data.model_copy(update=place),
             "notes": tuple(without_paths(note, *paths) for note in self.notes),

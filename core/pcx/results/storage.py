@@ -18,7 +18,7 @@ from pcx.results.folder import RESULT_FILE, OutputFolder
 from pcx.results.results import Objects, Provenance, Results
 
 FORMAT = 2
-_LOCATION_FILE = ".pcx-data-location"
+_LOCATION_FILE, _WEIGHTS_FILE = ".pcx-data-location", ".pcx-weights-location"
 
 
 def save_results(results: Results, folder: StrPath, *, overwrite: bool = False) -> Path:
@@ -42,6 +42,8 @@ def save_results(results: Results, folder: StrPath, *, overwrite: bool = False) 
     files = {name: archive.getvalue(), RESULT_FILE: json.dumps(content, indent=1).encode() + b"\n"}
     if location := results.provenance.data.location:
         files = {_LOCATION_FILE: os.fsencode(location), **files}
+    if weights := results.provenance.weights_location:
+        files = {_WEIGHTS_FILE: os.fsencode(weights), **files}
     output = OutputFolder(folder, results.provenance.identity, overwrite=overwrite)
     *_, path = output.write(files)
     output.remove_old_result(files, [Path(location)] if location else [])
@@ -68,7 +70,7 @@ def load_results(folder: StrPath) -> Results:
         if content["format"] == 1:
             results, provenance = _from_format_1(results, content["provenance"])
         else:
-            provenance = _with_location(content["provenance"], path.with_name(_LOCATION_FILE))
+            provenance = _with_locations(content["provenance"], path.parent)
         objects = Objects.model_validate(content["objects"], context=arrays)
         return Results(results, objects, provenance, content["failures"])
     except OSError as error:
@@ -79,9 +81,13 @@ def load_results(folder: StrPath) -> Results:
         raise PcxError(f"{path.parent} is damaged or is no pcx result: {error!r}") from error
 
 
-def _with_location(stored: dict[str, Any], file: Path) -> Provenance:
-    location = os.fsdecode(file.read_bytes()) if file.exists() else None
-    return Provenance.model_validate(stored | {"data": stored["data"] | {"location": location}})
+def _with_locations(stored: dict[str, Any], folder: Path) -> Provenance:
+    data, weights = (
+        os.fsdecode(file.read_bytes()) if file.exists() else None
+        for file in (folder / _LOCATION_FILE, folder / _WEIGHTS_FILE)
+    )
+    places = {"data": stored["data"] | {"location": data}, "weights_location": weights}
+    return Provenance.model_validate(stored | places)
 
 
 def _from_format_1(

@@ -50,7 +50,9 @@ class InterpreterSet:
             with self._isolated(part):
                 result, data = Result.model_validate(self.active[part].result()), self._run.data
                 maps = result.maps or maps_by_name(result.arrays, len(data), len(data.clouds[0]))
-                self._run.results[part.name] = result.model_copy(update={"maps": maps})
+                self._run.results[part.name] = result.model_copy(
+                    update={"maps": maps, **_introduction(self.active[part], result)}
+                )
 
     def drop(self, part: Part, error: PcxError) -> None:
         """Go on without a failed interpreter, or raise if none is left."""
@@ -68,6 +70,15 @@ class InterpreterSet:
                 yield
         except kind as error:
             self.drop(part, error)
+
+
+def _introduction(interpreter: Interpreter, result: Result) -> dict[str, str]:
+    texts = {name: getattr(interpreter, name, "") for name in ("title", "about", "yardstick")}
+    return {
+        name: " ".join(text.split())
+        for name, text in texts.items()
+        if isinstance(text, str) and not getattr(result, name)
+    }
 
 
 def _is_last(interpreter: Interpreter) -> bool:

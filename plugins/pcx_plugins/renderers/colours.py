@@ -20,7 +20,7 @@ _STOPS = {
     "diverging": "#3b4cc0 #6282ea #8db0fe #b9d0f9 #dddddd #f5c4ac #f4987a #dd5f4b #b40426",
 }
 _OKABE_ITO = ("#0072b2", "#e69f00", "#009e73", "#d55e00", "#56b4e9", "#cc79a7")
-_DISTINCT = 64
+_DISTINCT, _CLEAR = 64, 12
 # Normal sight, then protanopia and deuteranopia (Machado et al. 2009), on linear RGB.
 _SIGHTS: Any = (
     np.eye(3),
@@ -87,9 +87,10 @@ class Palette:
                 self.of(view.categories)
 
     def of(self, names: Iterable[str]) -> list[str]:
-        """A new name takes the first colour that none of these others has."""
+        """A new name takes a colour of its own while clear ones last, then one unlike these."""
         names, colours = list(names), distinct_colours()
-        taken = {self._places.get(name) for name in names}
+        has_room = len({*self._places, *names} - self._muted) <= _CLEAR
+        taken = {self._places.get(name) for name in (self._places if has_room else names)}
         free = (place for place in count() if place not in taken)
         for name in names:
             if name not in self._places and name not in self._muted:

@@ -1,9 +1,7 @@
 """`pcx.carry_back`: from the points that a model saw to all the points of their files."""
 
-import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -14,20 +12,15 @@ from scipy.spatial import KDTree
 
 from pcx.base.errors import PcxError, unknown
 from pcx.base.progress import Progress, silent
-from pcx.contracts.card import ModelCard
 from pcx.contracts.dataset import Array, Dataset
-from pcx.contracts.fields import UNNAMED, Field
 from pcx.contracts.reader import Floats
 from pcx.contracts.scenes import Scene
-from pcx.contracts.source import DataRequest
 from pcx.data.axes import Turn
 from pcx.data.block_inputs import up_of_blocks
 from pcx.data.grid import cut
-from pcx.data.loading import find_source, open_data
 from pcx.data.origin import file_of, own_sizes, whole_object
-from pcx.data.preparation import prepare
+from pcx.data.reopening import as_seen, changed, reopened, seed_of, whole_ids
 from pcx.data.sample import points_digest
-from pcx.data.sampling import at_count
 from pcx.plugins.registry import Registry
 from pcx.results.results import Results
 
@@ -75,9 +68,8 @@ def carry_back(
     wanted = {objects} if isinstance(objects, str) else set(names if objects is None else objects)
     for absent in sorted(wanted - set(names))[:1]:
         raise unknown("explained object", absent, names)
-    source = (record.location or record.name) if data is None else data
-    opened = _reopened(results, source, registry, progress)
-    seen = opened if record.scenes else _as_seen(results, opened, progress)
+    opened = reopened(results, data, registry, progress)
+    seen = opened if record.scenes else as_seen(results, opened, progress)
     sizes = np.zeros(0, np.int64) if record.scenes else own_sizes(seen)
     rows = [row for row in explained if ids[row] in wanted]
 
@@ -108,11 +100,6 @@ def carry_back(
     return carried()
 
 
-def whole_ids(results: Results) -> list[str]:
-    """The ids of the run's scenes, or of its objects if there are none."""
-    return list(results.provenance.data.scenes) or results.objects.ids.tolist()
-
-
 def _owners(results: Results) -> Array:
     """For each of the run's objects, its position in `whole_ids`."""
     positions, ids = {name: n for n, name in enumerate(whole_ids(results))}, results.objects.ids
@@ -126,71 +113,12 @@ def _fields(data: Dataset, row: int) -> Mapping[str, Array]:
 def _cut_again(results: Results, data: Dataset, row: int, points: Floats, first: int) -> Scene:
     record, card, name = results.provenance.data, results.provenance.model, data.ids[row]
     if points_digest([points]) != record.scenes[name] or card.blocks is None:
-        raise _changed(data)
+        raise changed(data)
     upright, up = Turn.between(data, card)(points), up_of_blocks(data.up, card)
     return Scene(
-        name, points, cut(upright, card.blocks, record.points, up, _seed(results)).rows, first
-    )
-
-
-def _seed(results: Results) -> int:
-    own = results.provenance.data.seed
-    return results.provenance.seed if own is None else own
-
-
-def _changed(data: Dataset) -> PcxError:
-    return PcxError(
-        f"{data.name} is not the data that these results were made from, or has changed since. "
-        "Give the original (--data), or run again."
+        name, points, cut(upright, card.blocks, record.points, up, seed_of(results)).rows, first
     )
 
 
 def _workers(points: int) -> int:
     return torch.get_num_threads() if points > 50_000 else 1
-
-
-def _reopened(
-    results: Results, source: Any, registry: Registry | None, progress: Progress
-) -> Dataset:
-    """The run's objects or scenes, in order."""
-    record = results.provenance.data
-    options = None
-    if isinstance(source, str | os.PathLike):
-        try:
-            options = {find_source(source, registry or Registry())[0].name: record.options}
-        except PcxError as error:
-            raise PcxError(f"{error} Say where the run's data is now (--data).") from error
-    request = DataRequest(None, record.points, _seed(results), progress, registry)
-    opened = open_data(source, request, options)
-    data = opened.load(record.split if opened.splits else None)
-    ids, rows = whole_ids(results), {name: row for row, name in enumerate(data.ids)}
-    if list(data.ids) != ids:
-        if not rows.keys() >= set(ids):
-            raise _changed(data)
-        data = data.take([rows[name] for name in ids])
-    return replace(data, labels=None, up=record.up)
-
-
-def _as_seen(results: Results, data: Dataset, progress: Progress) -> Dataset:
-    """With the points that the model got, in their own coordinates."""
-    record = results.provenance.data
-    data = at_count(data, record.points, _seed(results), progress)
-    if record.points_sha256 == points_digest(data.clouds):
-        return data
-    # A result of format 1 has only the hash of all that the model got.
-    for card in () if record.points_sha256 else _ways_of_feeding(results.provenance.model):
-        with suppress(PcxError):
-            prepared = prepare(data, card, record.points, allow_unusual=True)
-            if replace(prepared, labels=results.objects.labels).digest() == record.sha256:
-                return data
-    raise _changed(data)
-
-
-def _ways_of_feeding(card: ModelCard) -> Iterator[ModelCard]:
-    yield card
-    if [field.name for field in card.fields] == [UNNAMED]:
-        # A result of format 1 does not say whether its extra channels were turned as normals.
-        width, rest = card.extra_channels, partial(Field, name="rest")
-        yield card.replace(fields=[rest(channels=width)])
-        others = [rest(channels=width - 3)] if width > 3 else []
-        yield card.replace(fields=[Field.parse("normal"), *others])

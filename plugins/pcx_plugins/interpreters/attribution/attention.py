@@ -45,6 +45,15 @@ def query_of(attention: pcx.Attention, region: Tensor | None) -> Tensor:
 class Attention:
     """Where a transformer's heads look from the class token or a point, and the rollout of all."""
 
+    title = "Attention"
+    about = (
+        "How much a transformer's class token, or a chosen point, takes from each patch. Rollout "
+        "follows that through all the layers."
+    )
+    yardstick = (
+        "Attention shows where the model looks, which need not be what decides. `faithfulness` "
+        "tests that."
+    )
     needs = frozenset({"attention"})
     merges = ("stream",)
 

@@ -5,14 +5,25 @@ import torch
 from torch import Tensor
 
 import pcx
-from pcx.explain import Target, TargetChoice, TargetOptions
+from pcx.explain import Explanation, Target, TargetChoice, TargetOptions
 from pcx.figures import Clouds, View
-from pcx_plugins.interpreters.shared.votes import class_scores, classes_view, point_classes
+from pcx_plugins.interpreters.shared.votes import (
+    EXTERNAL,
+    class_scores,
+    classes_view,
+    point_classes,
+)
 
 
 class Cam:
     """Class activation map: each point's score for a class, and each point's own class."""
 
+    title = "Class activation map (CAM)"
+    about = (
+        "The network's external branch gives every point its own score for each class. The map "
+        "shows these scores for one class."
+    )
+    yardstick = Explanation.yardstick
     needs = frozenset({"point_scores"})
     merges = ("rows", "stream")
     Options = TargetOptions
@@ -26,6 +37,7 @@ class Cam:
         target = self.choice.of_batch(scores, trace.batch)
         self.stream.add(**self.choice.resolve(scores, trace.batch))
         self.rows.add(
+            predicted=scores.argmax(1),
             values=target.of_each_row(trace.point_scores),  # eq. 10
             point_classes=point_classes(trace.point_scores).to(torch.int16),
         )
@@ -70,8 +82,10 @@ class Cam:
                 "score": "mean of the maps: the external branch's score for the target class",
                 "target_share": "share of points whose own class is the target",
             },
-            findings=(f"Each map is for {self.choice}.",),
+            findings=(f"Each map is for {self.choice}, by {EXTERNAL}'s own scores.",),
             figures=(figure,),
+            predicted=self.rows["predicted"],
+            predictor=EXTERNAL,
             maps={
                 "values": pcx.PointMap(
                     values=maps,

@@ -18,6 +18,16 @@ _CLEAR_LOSS = 0.1
 class Channels:
     """How far the target moves when the coordinates, or one field, are taken from other objects."""
 
+    title = "Importance of each input"
+    about = (
+        "The coordinates, and each field such as colour, are in turn swapped for those of other "
+        "objects. The more the answer moves, the more the model rests on that input."
+    )
+    yardstick = (
+        "The shares add up to 1. A large share for a field that should not matter is a sign of a "
+        "shortcut."
+    )
+    many_objects = True
     needs = frozenset({"answer"})
     merges = ("stream",)
 

@@ -13,6 +13,10 @@ class CriticalPoints(FeatureExplanation):
     """Critical points: the number of a layer's filters whose maximum each point holds."""
 
     title, quantity = "Critical points", "maxima held"
+    about = (
+        "A max pool keeps, for each filter, only the point where it is highest. Those points are "
+        "the critical ones."
+    )
     sparse = True
     reading = (
         "A point's value is the number of filters whose maximum it holds. "

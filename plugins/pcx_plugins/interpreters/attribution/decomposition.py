@@ -31,6 +31,10 @@ class Decomposition(LayerExplanation):
     """Splits the target exactly into the points' contributions and a bias."""
 
     title, quantity, scale = "Contribution to the score", "contribution", "diverging"
+    about = (
+        "The model's score is split exactly into one term for each point, and a bias that belongs "
+        "to none."
+    )
     sparse = True
     reading = "An object's values and its bias add up to its target."
 

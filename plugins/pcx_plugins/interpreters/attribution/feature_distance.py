@@ -20,6 +20,10 @@ class FeatureDistance(FeatureExplanation):
     """Feature distance: how far each point is from one chosen point, in each layer's space."""
 
     title, quantity = "Feature distance", "distance in feature space"
+    about = "How different each point's features are from those of one chosen point."
+    yardstick = (
+        "In deep layers, points of like parts, such as two wings, should be near each other."
+    )
     reading = "Points that a layer takes to be alike are near, however far apart they lie."
 
     merges = ("rows", "seeds")

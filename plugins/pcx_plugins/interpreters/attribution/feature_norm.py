@@ -12,6 +12,7 @@ class FeatureNorm(FeatureExplanation):
     """Feature norm: the L1 norm of each point's features before pooling."""
 
     title, quantity = "Feature norm", "L1 norm of the features"
+    about = "The sum of the sizes of a point's features in one layer, before they are pooled."
     reading = "A point is high where the layer responds strongly."
 
     def values(self, layer: pcx.Layer) -> Tensor:

@@ -14,6 +14,10 @@ class Gradcam(LayerExplanation):
     """Grad-CAM: a layer's features, weighted by how much each filter raises the target."""
 
     title = "Grad-CAM"
+    about = (
+        "A layer's filters are weighted by how much each raises the target, and added up at each "
+        "point."
+    )
     reading = "A point is high where the filters that raise the target are active."
 
     def attribute(self, inputs: Tensor, target: Target) -> Tensor:

@@ -30,6 +30,10 @@ class IntegratedGradients(Explanation):
     """Integrated gradients: each point's share of the target, as the cloud grows from a dot."""
 
     title, quantity, scale = "Integrated gradients", "integrated gradient", "diverging"
+    about = (
+        "The cloud grows from a single dot to its full shape, and each point's gradient is added "
+        "up along the way."
+    )
     sparse = True
     reading = "Positive points raise the target above that of the collapsed, neutral cloud."
 

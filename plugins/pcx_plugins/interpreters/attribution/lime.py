@@ -35,6 +35,10 @@ class Lime(Explanation):
     """LIME: each patch's weight in a linear model of the target, as patches are removed."""
 
     title, quantity, scale = "LIME", "LIME weight", "diverging"
+    about = (
+        "Random sets of patches are removed, and a linear model is fitted to the answers. A "
+        "patch's weight is its average effect."
+    )
     reading = "Positive patches support the target, on average over which others are present."
 
     class Options(PatchOptions):

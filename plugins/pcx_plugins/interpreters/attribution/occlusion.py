@@ -11,6 +11,7 @@ class Occlusion(Explanation):
     """Occlusion: how far the target falls when a patch of points is removed."""
 
     title, scale = "Occlusion", "diverging"
+    about = "One patch of points at a time is removed, and the change in the answer is measured."
     reading = "Positive patches support the target: without one, it falls."
     Options = PatchOptions
 

@@ -37,6 +37,12 @@ def radius_holding(share: float, effects: NDArray[Any], distances: NDArray[Any])
 class ReceptiveField:
     """Which points can reach a point's output and its features in each layer, and how strongly."""
 
+    title = "Receptive field"
+    about = "How strongly each point can change the output at a chosen point, layer by layer."
+    yardstick = (
+        "Compare the radius with the size of the things to be told apart: a layer cannot "
+        "recognise what is larger."
+    )
     needs = frozenset[str]()
     merges = ("stream",)
     task = "segmentation"

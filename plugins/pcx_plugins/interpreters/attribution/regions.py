@@ -24,6 +24,10 @@ def amounts(result: pcx.Result, name: str) -> NDArray[Any]:
 class Regions:
     """Which labelled parts the run's other maps point to, overall and in each class."""
 
+    title = "Maps by part"
+    about = "The other maps of this run, summed over each labelled part."
+    yardstick = "A part stands out if its share of a map is larger than its share of the points."
+    many_objects = True
     needs = frozenset({"parts"})
     merges = ()
     last = True

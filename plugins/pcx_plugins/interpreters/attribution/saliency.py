@@ -36,6 +36,10 @@ class Saliency(Explanation):
     """Point saliency: the order in which to drop points so that the loss rises fastest."""
 
     title, quantity = "Point saliency", "saliency rank"
+    about = (
+        "The gradient tells which points would harm the target most if they were dropped. They "
+        "are dropped, and it is computed again."
+    )
     reading = "The higher a point, the sooner it is dropped to bring the target down."
 
     class Options(SampleOptions):

@@ -11,11 +11,19 @@ from pcx.figures import Chart, Clouds, Figure, Table, View
 from pcx_plugins.interpreters.shared.by_class import ByClass, class_names
 
 _MISTAKES_SHOWN = 24
+_BELIEF = "probability of the true class"
 
 
 class Accuracy:
     """How often the model names the right class, overall and for each class."""
 
+    title = "Accuracy"
+    about = "The share of objects for which the model's highest score is that of the true class."
+    yardstick = (
+        "Guessing gives one in the number of classes. The best networks reach about 93% on "
+        "ModelNet40."
+    )
+    many_objects = True
     needs = frozenset({"scores", "labels"})
     merges = ("rows",)
 
@@ -39,7 +47,7 @@ class Accuracy:
             "object": np.array(self.run.data.ids),
             "class": actual,
             "predicted": named,
-            "probability": self.rows["probability"],
+            _BELIEF: self.rows["probability"],
         }
         chart = Chart(
             title="Accuracy by class",
@@ -50,10 +58,9 @@ class Accuracy:
         )
         objects = Table(
             title="Objects",
-            caption="The probability is the one that the model gives to the true class.",
             columns={heading: column[order] for heading, column in columns.items()},
             objects=order,
-            worst_first="probability",
+            worst_first=_BELIEF,
         )
         return pcx.Result(
             metrics={
@@ -78,10 +85,11 @@ class Accuracy:
         tally = Counter(zip(actual[wrong], named[wrong], strict=True)).most_common()
         rows = [(*pair, count) for pair, count in tally]
         columns = dict(zip(("class", "taken for", "objects"), zip(*rows, strict=True), strict=True))
+        members = tuple(wrong[(actual[wrong] == a) & (named[wrong] == b)] for a, b, _ in rows)
         shown = wrong[:_MISTAKES_SHOWN]
         captions = tuple(f"{actual[i]} taken for {named[i]}" for i in shown)
         view = View(name="Input", points=self.run.points(shown), captions=captions)
         return [
             Clouds(title="The worst mistakes", objects=shown, views=(view,)),
-            Table(title="Mistakes", columns=columns),
+            Table(title="Mistakes", columns=columns, members=members),
         ]

@@ -10,7 +10,12 @@ import pcx
 from pcx.explain import ExampleRows
 from pcx.figures import Chart, Clouds, Figure, Series, Table
 from pcx_plugins.interpreters.shared.by_class import ByClass, class_names
-from pcx_plugins.interpreters.shared.votes import class_scores, classes_view, point_classes
+from pcx_plugins.interpreters.shared.votes import (
+    EXTERNAL,
+    class_scores,
+    classes_view,
+    point_classes,
+)
 
 _WORST_SHOWN = 8
 _MEANINGS = {
@@ -34,6 +39,17 @@ def _classes(trace: pcx.Trace, rows: NDArray[np.int64]) -> dict[str, Tensor]:
 class Eca:
     """External consistency: the share of points that vote for their object's class."""
 
+    title = "External consistency accuracy (ECA)"
+    about = (
+        "The network's external branch gives every point its own score for each class. A point "
+        "votes for the class that it scores highest. ECA is the share of points that vote for "
+        "their object's true class."
+    )
+    yardstick = (
+        "A high ECA means that most of a shape tells its class, and a low one that a few points "
+        "decide. It is no accuracy: a network with an ECA of 47% can classify 91% of the objects "
+        "correctly. Zhao et al. report 64% to 95%."
+    )
     needs = frozenset({"point_scores"})
     merges = ("rows", "drawn")
 
@@ -64,6 +80,9 @@ class Eca:
             findings=self._findings(shares, classes, chance),
             figures=(self._clouds(shares), *self._summaries(shares, classes, chance)),
             arrays=dict(self.rows),
+            metric_names={"accuracy": "external accuracy"},
+            predicted=predicted,
+            predictor=EXTERNAL,
         )
 
     def _findings(self, shares: NDArray[Any], classes: ByClass, chance: float) -> tuple[str, ...]:
@@ -85,7 +104,7 @@ class Eca:
         shown = np.union1d(self.run.examples, shares.argsort(kind="stable")[:worst])
         classes = self.drawn.of(shown, self.needs)["classes"]
         names = class_names(self.run)[self.rows["predicted"]]
-        captions = (f"{self.name} {shares[i]:.1%}; the mean vote is {names[i]}" for i in shown)
+        captions = (f"{self.name} {shares[i]:.1%}; {EXTERNAL} says {names[i]}" for i in shown)
         return Clouds(
             title="Each point's class",
             caption=f"The example objects, and the {worst} that are least consistent."
@@ -101,7 +120,7 @@ class Eca:
         objects = {"object": np.array(self.run.data.ids)}
         if self.run.data.labels is not None:
             objects["class"] = names[self.run.data.labels]
-        objects |= {"predicted": names[self.rows["predicted"]], name: shares}
+        objects |= {"external branch's class": names[self.rows["predicted"]], name: shares}
         return [
             Chart(
                 title="Consistency by class",
@@ -123,7 +142,7 @@ class Eca:
             ),
             Table(
                 title="Objects",
-                caption="Least consistent first. The prediction is the external branch's.",
+                caption="Least consistent first.",
                 columns={heading: column[order] for heading, column in objects.items()},
                 objects=order,
                 worst_first=name,

@@ -21,6 +21,12 @@ _MEANINGS = {
 class Reconstruction:
     """Each object's Chamfer distance to its reconstruction, and the two side by side."""
 
+    title = "Reconstruction"
+    about = (
+        "The Chamfer distance is the mean squared gap between the points of an object and those "
+        "of the autoencoder's copy of it."
+    )
+    yardstick = "It should be several times lower than what answering with another object gives."
     needs = frozenset({"reconstruction"})
     merges = ("rows",)
 

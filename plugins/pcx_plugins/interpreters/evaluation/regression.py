@@ -32,6 +32,13 @@ def scores(predicted: NDArray[Any], true: NDArray[Any]) -> dict[str, float]:
 class Regression:
     """A regressor's predictions, and their R², errors and worst cases where the truth is known."""
 
+    title = "Regression"
+    about = (
+        "How near the predicted numbers are to the true ones. R² is the share of their variance "
+        "that the model explains."
+    )
+    yardstick = "R² is 1 for a perfect model, and 0 for one that always answers with the mean."
+    many_objects = True
     needs = frozenset({"answer"})
     merges = ("rows",)
     task = "regression"

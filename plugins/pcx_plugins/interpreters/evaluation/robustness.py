@@ -32,6 +32,10 @@ def cropped(inputs: Tensor, share: float, seed: int) -> Tensor:
 class Robustness:
     """Accuracy when a part of each cloud is cut away, and when its points are noisy."""
 
+    title = "Robustness"
+    about = "The accuracy on clouds that are damaged on purpose."
+    yardstick = "The less it falls below the accuracy on the whole clouds, the better."
+    many_objects = True
     needs = frozenset({"scores", "labels"})
     merges = ()
 

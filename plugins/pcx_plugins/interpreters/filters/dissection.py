@@ -46,6 +46,16 @@ def iou(shared: Any, size: Any) -> Any:
 class Dissection:
     """Which features pick out which labelled parts, against chance and plain coordinates."""
 
+    title = "Features and labelled parts"
+    about = (
+        "For each labelled part, the feature whose highest points overlap it most, by "
+        "intersection over union (IoU)."
+    )
+    yardstick = (
+        "A feature has learned a part only if it clearly beats both chance and the best plain "
+        "coordinate."
+    )
+    many_objects = True
     needs = frozenset({"features", "parts"})
     merges = ("sums",)
     Options = LayerOptions

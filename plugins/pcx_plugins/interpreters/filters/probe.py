@@ -81,6 +81,13 @@ def _chart(names: NDArray[np.str_], scores: NDArray[np.float64]) -> Chart:
 class Probe:
     """Shifts and turns the objects: does a feature stay fixed in space, or follow the shape?"""
 
+    title = "Shifting and turning"
+    about = (
+        "The objects are moved, to see whether a feature's response stays in place or moves with "
+        "the shape."
+    )
+    yardstick = "`fixed_in_space` is 1 for a feature of a place, and 0 for a feature of a part."
+    many_objects = True
     needs: frozenset[str] = frozenset({"features"})
     merges = ()
 

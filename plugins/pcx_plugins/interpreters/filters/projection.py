@@ -17,6 +17,9 @@ _BACKDROP = 2048
 class Projection:
     """Any feature of any layer as colour and marker size, with its maximum marked."""
 
+    title = "Features on the objects"
+    about = "Single features of one layer, drawn on the points that give rise to them."
+    yardstick = "A scatter near 0 means that a feature watches the same place on every object."
     needs = frozenset({"features"})
     merges = ("rows", "drawn")
     Options = FeatureOptions

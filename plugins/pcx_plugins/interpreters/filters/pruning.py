@@ -48,6 +48,13 @@ def weight_sizes(model: pcx.Model, layer: str) -> Tensor:
 class Pruning:
     """Accuracy as filters are removed by entropy, by the size of their weights, and at random."""
 
+    title = "Pruning filters"
+    about = "Filters are switched off in several orders, and the accuracy is measured."
+    yardstick = (
+        "An order finds the filters that can be spared only if it keeps more accuracy than the "
+        "random one."
+    )
+    many_objects = True
     needs = frozenset({"scores", "layers", "labels"})
 
     class Options(pcx.Options):

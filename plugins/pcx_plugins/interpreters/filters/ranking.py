@@ -31,6 +31,12 @@ _MEANINGS = {
 class Ranking:
     """Orders a layer's features, or the latent variables, by how much the model relies on them."""
 
+    title = "Ranking of the features"
+    about = "How much the model's output changes when one feature is held at its mean."
+    yardstick = (
+        "If a few features hold most of the importance, the layer is wider than it needs to be."
+    )
+    many_objects = True
     needs = frozenset({"features"})
     merges = ("rows",)
 

@@ -35,6 +35,15 @@ def transferred(own: Codes, donors: Codes, variables: list[int], shares: Codes) 
 class Transfer:
     """Gives one shape another's features, step by step, and decodes each step."""
 
+    title = "Transfer of features"
+    about = (
+        "Some latent variables of one shape are moved to those of another, and each step is "
+        "decoded."
+    )
+    yardstick = (
+        "The result is plausible if it stays about as near to a real object as a reconstruction is."
+    )
+    many_objects = True
     needs = frozenset({"latent", "decoder"})
     merges = ("rows",)
 

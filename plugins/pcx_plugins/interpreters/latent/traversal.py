@@ -32,6 +32,15 @@ def varied(code: Codes, variables: list[int], values: Codes) -> Codes:
 class Traversal:
     """Varies one latent variable at a time, and shows how far and where each point moves."""
 
+    title = "Latent traversal"
+    about = (
+        "One latent variable at a time runs over its range, and the decoder shows what that does "
+        "to the shape."
+    )
+    yardstick = (
+        "A variable is easy to name if it moves one region. One that moves nothing is unused."
+    )
+    many_objects = True
     needs = frozenset({"latent", "decoder"})
     merges = ("rows",)
 

@@ -9,6 +9,8 @@ import pcx
 from pcx.figures import View
 
 NO_VOTE = -1
+EXTERNAL = "the external branch"
+"""What gives the points' scores. Its answer may differ from the model's."""
 
 
 def class_scores(point_scores: Tensor) -> Tensor:

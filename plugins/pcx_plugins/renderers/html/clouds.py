@@ -71,7 +71,7 @@ def pack_clouds(
         if one.rows and total + spent / len(one.rows) > budget:
             continue
         row = one.waiting.pop()
-        one.rows[row] = [_cloud(view, row, most, store) for view in one.figure.views]
+        one.rows[row] = [pack_cloud(view, row, most, store) for view in one.figure.views]
         cost = len(store.codes) - before + _BYTES_TO_DESCRIBE_A_CLOUD * len(one.figure.views)
         total += cost
         if one.waiting:
@@ -92,7 +92,7 @@ def _points_that_fit(held: list[_Held], budget: float) -> int:
     return most
 
 
-def _cloud(view: View, row: int, most: int, store: Store) -> dict[str, Any]:
+def pack_cloud(view: View, row: int, most: int, store: Store) -> dict[str, Any]:
     points, cloud = view.points[row], dict[str, Any]()
     values = None if view.values is None else view.values[row]
     kept: Any = slice(None)
@@ -111,16 +111,20 @@ def _cloud(view: View, row: int, most: int, store: Store) -> dict[str, Any]:
     return cloud
 
 
+def pack_views(figure: Clouds, palette: Palette) -> list[dict[str, Any]]:
+    return [
+        view.model_dump(include={"name", "quantity", "scale", "categories", "emphasis"})
+        | {"colours": palette.of(view.categories), "group": group}
+        for view, group in zip(figure.views, scale_groups(figure), strict=True)
+    ]
+
+
 def _describe(one: _Held, objects: pcx.Objects, palette: Palette) -> dict[str, Any]:
     figure = one.figure
     return {
         "layout": figure.layout,
         "total": len(figure.views[0].points),
-        "views": [
-            view.model_dump(include={"name", "quantity", "scale", "categories", "emphasis"})
-            | {"colours": palette.of(view.categories), "group": group}
-            for view, group in zip(figure.views, scale_groups(figure), strict=True)
-        ],
+        "views": pack_views(figure, palette),
         "rows": [
             {
                 "object": None if figure.objects is None else int(figure.objects[row]),

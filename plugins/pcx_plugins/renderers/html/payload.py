@@ -1,6 +1,7 @@
 """The figures as the page's scripts take them: plain data, of bounded size."""
 
 import math
+import shlex
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,26 @@ def pack_objects(objects: pcx.Objects, palette: Palette) -> dict[str, Any]:
     }
 
 
+def saved_maps(results: pcx.Results) -> dict[str, Any]:
+    """For each interpreter, the objects whose values `pcx render --objects` could draw."""
+    held = {name: own.objects for name in results for own in results[name].maps.values()}
+    total = len(results.objects.ids)
+    return {name: "all" if len(own) == total else plain(own) for name, own in held.items()}
+
+
+def command_for_objects(command: str | None) -> str | None:
+    """The run's command, ready for another --objects and without replacing its own result."""
+    try:
+        words = shlex.split(command or "")
+    except ValueError:
+        return None
+    dropped = {
+        n + d for n, word in enumerate(words) if word in ("--objects", "--out") for d in (0, 1)
+    }
+    kept = [word for number, word in enumerate(words) if number not in dropped]
+    return shlex.join(kept) if words[:2] == ["pcx", "run"] else None
+
+
 def pack_table(table: Table) -> dict[str, Any]:
     total = len(next(iter(table.columns.values())))
     kept = slice(_MOST_CELLS // len(table.columns))
@@ -46,7 +67,9 @@ def pack_table(table: Table) -> dict[str, Any]:
             for name, column in table.columns.items()
         ],
         "objects": None if table.objects is None else plain(table.objects[kept]),
+        "members": [plain(own) for own in table.members[kept]] or None,
         "worstFirst": table.worst_first,
+        "groupedBy": table.grouped_by,
         "total": total,
     }
 
@@ -75,6 +98,7 @@ def pack_chart(chart: Chart, palette: Palette) -> dict[str, Any]:
         "barColours": palette.of_bars(chart),
         "xLabel": chart.x_label,
         "yLabel": chart.y_label,
+        "yLimits": chart.y_limits,
         "levels": list(chart.levels.items()),
         "stride": 1 if chart.kind in ("box", "histogram") else stride,
     }

@@ -11,13 +11,21 @@ from pydantic import PositiveFloat
 
 import pcx
 from pcx.figures import Chart, Figure, Table
-from pcx_plugins.renderers.colours import MISSING, PLAIN, Palette, ramp
+from pcx_plugins.renderers.colours import MISSING, PLAIN, Palette, distinct_colours, ramp
 from pcx_plugins.renderers.html.clouds import pack_clouds
-from pcx_plugins.renderers.html.payload import pack_chart, pack_objects, pack_table
+from pcx_plugins.renderers.html.payload import (
+    command_for_objects,
+    pack_chart,
+    pack_objects,
+    pack_table,
+    plain,
+    saved_maps,
+)
 
 _PAGE = files("pcx_plugins.renderers.html") / "page"
 _SCRIPTS = (
-    *("dom", "data", "painter", "colouring", "viewer", "pane", "chooser", "explorer"),
+    *("dom", "data", "painter", "colouring", "legend", "viewer", "snapshot", "pane", "chooser"),
+    *("jobs", "question", "address", "explorer"),
     *("galleries", "tables", "traces", "charts", "main"),
 )
 
@@ -37,7 +45,12 @@ class HtmlReport:
         self.options = options
 
     def render(self, results: pcx.Results) -> dict[str, bytes]:
-        palette = Palette(results)
+        return {"report.html": self.page(results, Palette(results))}
+
+    def page(
+        self, results: pcx.Results, palette: Palette, live: dict[str, Any] | None = None
+    ) -> bytes:
+        """`live` says what a server behind the page can be asked."""
         # Base64 makes four bytes of three.
         clouds, store = pack_clouds(results, palette, self.options.megabytes * 1e6 * 3 / 4)
         figures = [(name, figure) for name, result in results.items() for figure in result.figures]
@@ -59,6 +72,15 @@ class HtmlReport:
             ],
             "arrays": store.arrays,
             "ramps": {scale: ramp(scale).tolist() for scale in ("sequential", "diverging")},
+            "live": live,
+            "predictions": {
+                name: {"classes": plain(result.predicted), "by": result.predictor}
+                for name, result in results.items()
+                if result.predicted is not None
+            },
+            "savedMaps": saved_maps(results),
+            "command": command_for_objects(results.provenance.command),
+            "clearColours": distinct_colours()[:10],
             "plain": PLAIN,
             "missing": MISSING,
         }
@@ -73,12 +95,13 @@ class HtmlReport:
         page = _template().render(
             results=results,
             provenance=results.provenance,
-            has_explorer=any(figure["rows"] for figure in clouds.values()),
+            has_explorer=live or any(figure["rows"] for figure in clouds.values()),
+            is_live=live is not None,
             style=_read("report.css"),
             script="\n".join(_read(f"{name}.js") for name in _SCRIPTS),
             packed={name: _deflate(content) for name, content in packed.items()},
         )
-        return {"report.html": page.encode(errors="replace")}
+        return page.encode(errors="replace")
 
 
 def _read(name: str) -> str:

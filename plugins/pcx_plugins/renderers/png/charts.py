@@ -31,6 +31,8 @@ def draw_chart(chart: Chart, palette: Palette) -> Figure:
     mark_level = axes.axvline if chart.kind == "histogram" else axes.axhline
     for (name, level), dashes in zip(chart.levels.items(), cycle(_DASHES)):
         keys.append((mark_level(level, color="#1b2330", linestyle=dashes, linewidth=0.8), name))
+    if chart.y_limits:
+        axes.set_ylim(*np.clip(axes.get_ylim(), *chart.y_limits))
     if names:
         _label(axes, names, canvas.get_figwidth())
     if keys:

@@ -30,6 +30,9 @@ def build_report(
         sections[name] = (
             _SECTIONS[name](summary) if name in _SECTIONS else scores_section(summary, name)
         )
+    for name, own in reference.items():
+        texts = own.model_dump(include={"title", "about", "yardstick"})
+        sections[name] = sections[name].model_copy(update=texts)
     hashes = (run.provenance.weights_sha256 for o in outcomes.values() for run in o.runs)
     description = (
         f"Kernels {', '.join(outcomes)}, each trained for {plan.recipe.epochs} epochs on "
@@ -41,6 +44,8 @@ def build_report(
         update={
             "created": datetime.now(UTC).isoformat(timespec="seconds"),
             "model": reference.provenance.model.replace(weights=None),
+            "title": f"Kernels {', '.join(outcomes)} on {reference.provenance.data.name}",
+            "weights_location": None,
             "model_description": description,
             "weights_sha256": hashlib.sha256("".join(hashes).encode()).hexdigest(),
         }

@@ -35,11 +35,29 @@ def accuracy_section(summary: Summary) -> Result:
         kind="bar",
         series=(summary.by_kernel("internal", INTERNAL), summary.by_kernel("external", EXTERNAL)),
         y_label="accuracy",
+        y_limits=(0, 1),
     )
     return summary.result(
-        (table, chart),
+        (table, chart, _disagreements(summary)),
         accuracy=(INTERNAL, "share of objects that the internal branch classifies correctly"),
         external_accuracy=(EXTERNAL, "the same for the external branch"),
+    )
+
+
+def _disagreements(summary: Summary) -> Table:
+    objects = summary.any_run.objects
+    names, labels = np.array(objects.class_names), np.asarray(objects.labels)
+    answers = summary.over_seeds(array("accuracy", "predicted"))
+    commonest = np.array(
+        [[np.bincount(seeds).argmax() for seeds in own.T.astype(int)] for own in answers.values()]
+    )
+    rows = np.flatnonzero(np.ptp(commonest, axis=0))
+    columns = {"object": objects.ids[rows], "true class": names[labels[rows]]}
+    return Table(
+        title="Where the kernels disagree",
+        caption="Each kernel's commonest answer over its seeds.",
+        columns=columns | dict(zip(summary.kernels, names[commonest[:, rows]], strict=True)),
+        objects=rows,
     )
 
 
@@ -60,6 +78,7 @@ def scores_section(summary: Summary, interpreter: str) -> Result:
         kind="bar",
         series=(summary.by_kernel(headline, named[headline][0]),),
         y_label=headline,
+        y_limits=(0, 1) if headline == "miou" else None,
     )
     return summary.result((table, chart), **named)
 
@@ -100,6 +119,7 @@ def eca_section(summary: Summary) -> Result:
         kind="bar",
         series=summary.per_kernel(names, by_class),
         y_label="ECA",
+        y_limits=(0, 1),
         levels={"chance": summary.any_run["eca"].metrics["chance"]},
     )
     means = {kernel: values.mean(0) for kernel, values in summary.over_seeds(by_class).items()}

@@ -42,7 +42,7 @@ def verdict_section(summary: Summary, baseline: str, judged: Mapping[str, Object
     if summary.seeds == 1:
         findings.append("One seed cannot tell a difference from chance. Use --seeds 3 or more.")
     figures = (overall, _difference_table(gaps, baseline)) if rivals else (overall,)
-    return Result(findings=tuple(findings), figures=figures)
+    return Result(title="Verdict", findings=tuple(findings), figures=figures)
 
 
 def _trends(summary: Summary) -> list[str]:

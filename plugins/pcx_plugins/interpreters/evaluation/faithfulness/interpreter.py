@@ -38,6 +38,16 @@ _DRAWS = 16
 class Faithfulness:
     """Ranks the run's explanations against two baselines, and tests their sanity."""
 
+    title = "Faithfulness of the explanations"
+    about = (
+        "Points leave (deletion) or arrive (insertion) in the order of each map. If the map is "
+        "right, the model's answer soon falls, or soon rises."
+    )
+    yardstick = (
+        "A useful map has a lower deletion area and a higher insertion area than both baselines, "
+        "which never look at the model."
+    )
+    many_objects = True
     needs = frozenset({"answer"})
     merges = ("stream",)
     last = True

@@ -13,6 +13,8 @@ from pcx_plugins.interpreters.evaluation.segmentation.scores import iou, overlap
 
 _UNLABELLED = "no label"
 
+_MOST_MEMBERS = 50
+
 
 def pictures(run: pcx.Run, rows: pcx.Rows) -> list[Figure]:
     """The prediction, the truth, the mistakes and the confidence, side by side."""
@@ -50,7 +52,7 @@ def pictures(run: pcx.Run, rows: pcx.Rows) -> list[Figure]:
     return [*scene_figures(run, "Classes", np.arange(len(run.data)), views), examples]
 
 
-def by_class(counts: NDArray[Any], names: Sequence[str]) -> list[Figure]:
+def by_class(counts: NDArray[Any], names: Sequence[str], rows: pcx.Rows) -> list[Figure]:
     right, true, predicted = tally = overlaps(counts)
     ious, labels = iou(tally), np.array(names)
     order = np.argsort(-ious, kind="stable")[: np.isfinite(ious).sum()]
@@ -82,7 +84,21 @@ def by_class(counts: NDArray[Any], names: Sequence[str]) -> list[Figure]:
     ]
     columns = {"class": labels[own], "taken for": labels[taken], "points": wrong[own, taken]}
     columns["share of the class"] = wrong[own, taken] / true[own]
-    return figures + ([Table(title="Confusions", columns=columns)] if len(pairs) else [])
+    members = _objects_with(pairs, rows, len(names))
+    return figures + [Table(title="Confusions", columns=columns, members=members)] * bool(members)
+
+
+def _objects_with(pairs: NDArray[Any], rows: pcx.Rows, classes: int) -> tuple[NDArray[Any], ...]:
+    """For each cell of the confusion matrix, the objects that have most points in it."""
+    found: dict[int, list[tuple[int, int]]] = {pair: [] for pair in pairs.tolist()}
+    for position, (true, taken) in enumerate(zip(rows["true"], rows["classes"], strict=True)):
+        wrong = (true >= 0) & (true != taken)
+        cells = np.unique(true[wrong].astype(int) * classes + taken[wrong], return_counts=True)
+        for cell, count in zip(*(own.tolist() for own in cells), strict=True):
+            found.get(cell, []).append((-count, position))
+    return tuple(
+        np.array([n for _, n in sorted(own)[:_MOST_MEMBERS]], int) for own in found.values()
+    )
 
 
 def objects(run: pcx.Run, accuracies: NDArray[Any], ious: NDArray[Any]) -> Table:

@@ -26,6 +26,15 @@ _COLUMNS = ("classes", "confidence", "true", "boundary")
 class Segmentation:
     """Each point's class and confidence, with accuracy, IoU and confusion if it has labels."""
 
+    title = "Segmentation"
+    about = (
+        "A class's intersection over union (IoU) is the number of points that have it and are "
+        "given it, divided by the number that have it or are given it."
+    )
+    yardstick = (
+        "An IoU of 1 is perfect. The mean IoU counts rare classes as much as common ones, so it "
+        "is lower than the accuracy."
+    )
     needs = frozenset({"segmentation"})
     merges = ("rows",)
     task = "segmentation"
@@ -75,7 +84,10 @@ class Segmentation:
             arrays |= {"confusion": counts, "iou": scores.iou(scores.overlaps(counts))}
             arrays |= {"accuracy": accuracies, "instance_iou": ious}
             findings = self._findings(counts, at_boundary, metrics, points)
-            drawn += [*figures.by_class(counts, self.names), figures.objects(run, accuracies, ious)]
+            drawn += [
+                *figures.by_class(counts, self.names, rows),
+                figures.objects(run, accuracies, ious),
+            ]
         else:
             findings = [
                 f"{points:,} points are given a class. None has a label, so none is scored."

@@ -26,6 +26,14 @@ _SIZE = "rows of "
 class Entropy:
     """Internal consistency: how evenly each filter's activation spreads over the points."""
 
+    title = "Entropy of the filters"
+    about = (
+        "How evenly a filter's response is spread over an object's points. It is high for a "
+        "filter that responds everywhere, and low for one that picks out a few points."
+    )
+    yardstick = (
+        "It has no good value by itself. Compare layers, or kernels that were trained alike."
+    )
     needs = frozenset({"features"})
     merges = ("rows", "sums", "drawn")
 

@@ -34,6 +34,16 @@ def combined(features: Tensor, scale: Tensor) -> Tensor:
 class Occupancy:
     """Compares where the data's points lie with where the features are active, on a lattice."""
 
+    title = "Features and occupied space"
+    about = (
+        "A lattice of points is passed through the encoder, to see where in space its features "
+        "are high."
+    )
+    yardstick = (
+        "A correlation near 1 means that they respond where the data lies, and one below 0 that "
+        "they respond to empty space."
+    )
+    many_objects = True
     needs: frozenset[str] = frozenset({"features"})
     merges = ("rows",)
 

@@ -35,6 +35,13 @@ _MEANINGS = {
 class Clustering:
     """Clusters the latent codes with HDBSCAN, and shows what sets the clusters apart."""
 
+    title = "Clusters of the codes"
+    about = (
+        "Objects whose latent codes lie close together are grouped. The silhouette says how much "
+        "nearer an object is to its own cluster than to the next."
+    )
+    yardstick = "A silhouette above 0.5 means distinct clusters, and one below 0.25 weak ones."
+    many_objects = True
     needs = frozenset({"latent"})
     merges = ("rows",)
 
@@ -181,4 +188,5 @@ class Clustering:
             title="Objects",
             columns=columns | {"silhouette": found.silhouettes},
             objects=np.arange(len(found.labels)),
+            grouped_by="cluster",
         )

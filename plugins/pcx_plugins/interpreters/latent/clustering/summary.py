@@ -60,7 +60,26 @@ class Summary:
         )
 
     def figures(self) -> list[Figure]:
-        return [self._typical(), *self._projections(), *self._charts(), *self._tables()]
+        drawn: list[Figure] = [self._typical(), *self._projections(), *self._charts()]
+        if len(self.names) > _CLUSTERS_DRAWN:
+            note = (
+                f" Only the first {_CLUSTERS_DRAWN} of the {len(self.names)} clusters are drawn "
+                "here. The table Clusters opens any of them."
+            )
+            drawn = [own.model_copy(update={"caption": own.caption + note}) for own in drawn]
+        return [*drawn, *self._tables()]
+
+    def _distinctions(self) -> list[str]:
+        """For each cluster, the variables in which its mean is farthest from that of all."""
+        middle = self.sizes @ self.means / self.sizes.sum()
+        variance = self.sizes @ ((self.means - middle) ** 2 + self.deviations**2) / self.sizes.sum()
+        return [
+            ", ".join(
+                f"{'high' if own[v] > 0 else 'low'} {variable_name(v)}"
+                for v in np.argsort(-abs(own), kind="stable")[:_SEPARATING]
+            )
+            for own in (self.means - middle) / np.sqrt(variance + 1e-20)
+        ]
 
     def _typical(self) -> Clouds:
         ids, views = np.array(self.run.data.ids), []
@@ -133,6 +152,7 @@ class Summary:
             "cluster": self.names,
             "objects": self.sizes,
             "silhouette": [self.silhouettes[rows].mean() for rows in self.members],
+            "set apart by": self._distinctions(),
             "most typical": [data.ids[row] for row in self.typical[:, 0]],
         }
         if self.classes is not None:
@@ -141,6 +161,10 @@ class Summary:
                 np.take(data.class_names, common) if data.class_names else common
             )
             clusters["its share"] = self.classes.max(1) / self.sizes
+        members = (
+            np.r_[first, rows[rows != first]]
+            for first, rows in zip(self.typical[:, 0], self.members, strict=True)
+        )
         variables = {
             "variable": list(map(variable_name, self.order)),
             "separation": self.separation[self.order],
@@ -148,6 +172,6 @@ class Summary:
             "lowest in": np.take(self.names, self.means.argmin(0)[self.order]),
         }
         return [
-            Table(title="Clusters", columns=clusters, objects=self.typical[:, 0]),
+            Table(title="Clusters", columns=clusters, members=tuple(members)),
             Table(title="Variables", columns=variables),
         ]

@@ -59,6 +59,10 @@ function layoutOf(chart, width) {
     Object.assign(along, { type: "category", showgrid: false, tickangle });
     if (names.length <= 60) along.dtick = 1;
   }
+  if (chart.yLimits)
+    Object.assign(up, {
+      autorangeoptions: { clipmin: chart.yLimits[0], clipmax: chart.yLimits[1] },
+    });
   if (sideways) along.autorange = "reversed";
   const levelsAlongX = sideways || chart.kind === "histogram";
   return {
@@ -69,6 +73,8 @@ function layoutOf(chart, width) {
     font: { family: getComputedStyle(document.body).fontFamily, size: 12, color: "#1b2330" },
     barmode: chart.kind === "histogram" ? "overlay" : "group",
     hovermode: "closest",
+    // While this stays the same, a redrawn chart keeps the reader's zoom and tool.
+    uirevision: `${sideways}`,
     hoverlabel: { namelength: -1 },
     showlegend: false,
     // On a touch screen a drag must scroll the page.

@@ -21,10 +21,12 @@ function orders() {
   return [
     { name: "Drawn first" },
     ...worst,
-    ...measures.flatMap((measure) => [
-      { name: `Lowest ${title(measure)}`, measure, key: byValue(measure, 1) },
-      { name: `Highest ${title(measure)}`, measure, key: byValue(measure, -1) },
-    ]),
+    ...measures
+      .filter((measure) => !measure.isGroup)
+      .flatMap((measure) => [
+        { name: `Lowest ${title(measure)}`, measure, key: byValue(measure, 1) },
+        { name: `Highest ${title(measure)}`, measure, key: byValue(measure, -1) },
+      ]),
   ];
 }
 
@@ -48,12 +50,21 @@ class Chooser {
       0,
     );
     $("misclassified").parentNode.hidden = !(objects.labels && objects.predicted);
+    $("drawn").parentNode.hidden = Boolean(live);
     for (const id of ["search", "class-filter", "order", "misclassified", "drawn"]) {
       $(id).oninput = () => this.chooseFirst();
     }
     $("group").onclick = () => {
       this.group = null;
       this.refresh();
+    };
+    // The list is one stop for the Tab key, and the arrow keys move within it.
+    $("objects").onkeydown = (event) => {
+      const by = { ArrowUp: -1, ArrowLeft: -1, ArrowDown: 1, ArrowRight: 1 }[event.key];
+      if (!by) return;
+      event.preventDefault();
+      this.move(by);
+      $("objects").querySelector("[aria-current=true]")?.focus();
     };
     $("objects").onscroll = ({ target: list }) => {
       const left =
@@ -91,7 +102,7 @@ class Chooser {
       return (
         words.every((word) => text.includes(word)) &&
         (label === "" || classes[object] === Number(label)) &&
-        (!wrongOnly || isMisclassified(object)) &&
+        (!wrongOnly || mistakesOf(object, explorer.owners).length) &&
         (!drawnOnly || explorer.draws(object))
       );
     });
@@ -104,7 +115,7 @@ class Chooser {
       .map(([, object]) => object);
     const drawn = matches.filter((object) => explorer.draws(object)).length;
     $("matches").textContent = matches.length
-      ? `${counted(matches.length, "object")}, ${count(drawn)} drawn in these views`
+      ? counted(matches.length, "object") + (live ? "" : `, ${count(drawn)} drawn in these views`)
       : "No object matches.";
     Object.assign($("group"), { hidden: !group, textContent: `✕ ${group?.name}` });
     $("objects").replaceChildren();
@@ -126,7 +137,7 @@ class Chooser {
     const points = sketchOf(object) ?? (row && decode(row.clouds[0].points));
     const canvas = element("canvas");
     if (points) whenNear(canvas, () => paint(canvas, plainScene(points), { ...HOME, size: 1.5 }));
-    const details = element("span", { className: "quiet" }, classTag(object));
+    const details = element("span", { className: "quiet" }, classTag(object, this.explorer.owners));
     const value = measure?.values.has(object)
       ? [
           element(
@@ -140,6 +151,7 @@ class Chooser {
       "button",
       {
         value: object,
+        tabIndex: -1,
         title: objects.ids[object],
         className: this.explorer.draws(object) ? "" : "undrawn",
         onclick: () => this.explorer.choose(object),
@@ -153,7 +165,13 @@ class Chooser {
   mark() {
     const [list, place] = [$("objects"), this.matches.indexOf(this.explorer.object)];
     if (place >= this.listed && place < this.listed + PAGE) this.listMore();
-    [...list.children].forEach((entry, index) => (entry.ariaCurrent = `${index === place}`));
+    const stop = list.children[place] ? place : 0;
+    [...list.children].forEach((entry, index) =>
+      Object.assign(entry, {
+        ariaCurrent: `${index === place}`,
+        tabIndex: index === stop ? 0 : -1,
+      }),
+    );
     $("previous").disabled = place < 1;
     $("next").disabled = place + 1 >= this.matches.length;
     if (!list.children[place]) return;
@@ -164,6 +182,7 @@ class Chooser {
   }
 
   move(by) {
-    this.explorer.choose(this.matches[this.matches.indexOf(this.explorer.object) + by]);
+    const next = this.matches[this.matches.indexOf(this.explorer.object) + by];
+    if (next !== undefined) this.explorer.choose(next);
   }
 }

@@ -1,4 +1,4 @@
-// From a row of a figure to a scene for the painter, and to the legend that explains it.
+// From a row of a figure to a scene for the painter.
 
 const toRgb = (colour) => [1, 3, 5].map((at) => parseInt(colour.slice(at, at + 2), 16));
 const [PLAIN, MISSING] = [data.plain, data.missing].map(toRgb);
@@ -26,18 +26,21 @@ function plainScene(points, frame = frameOf([points])) {
   return { points, frame };
 }
 
-/** `only` is a category to pick out from the others. */
-function sceneOf(view, cloud, frame, limits, only = null) {
+/** `keys` give a categorical view's colours, and `only` is one to pick out from the others. */
+function sceneOf(view, cloud, frame, limits, keys = null, only = null) {
   const points = decode(cloud.points);
   if (cloud.values === undefined) return plainScene(points, frame);
   const values = decode(cloud.values);
   const scene = { points, frame, values };
   if (view.scale === "categorical") {
-    const colours = view.colours.map((colour, index) =>
-      only === null || only === index ? toRgb(colour) : MISSING,
+    const own = new Map(keys?.map((key) => [key.index, key.colour]) ?? view.colours.entries());
+    const isShown = (index) => only === null || only === (own.has(index) ? index : OTHERS);
+    const rare = only === OTHERS ? data.plain : data.missing;
+    const colours = view.colours.map((_, index) =>
+      isShown(index) ? toRgb(own.get(index) ?? rare) : MISSING,
     );
     scene.colours = Array.from(values, (value) => colours[value]);
-    if (only !== null) scene.sizes = values.map((value) => (value === only ? 1.1 : 0.6));
+    if (only !== null) scene.sizes = values.map((value) => (isShown(value) ? 1.1 : 0.6));
     return scene;
   }
   const [low, high] = limits;
@@ -63,42 +66,3 @@ const extent = (values) =>
     ([low, high], value) => [value < low ? value : low, value > high ? value : high],
     [Infinity, -Infinity],
   );
-
-function colourBar(view, values, [low, high]) {
-  const stops = data.ramps[view.scale]
-    .filter((_, index) => index % 15 === 0)
-    .map((colour) => `rgb(${colour})`);
-  const [least, most] = extent(values);
-  const slack = (high - low) / 1000;
-  return element(
-    "div",
-    { className: "bar" },
-    element("i", { style: `background: linear-gradient(to right, ${stops})` }),
-    element(
-      "div",
-      {},
-      element("span", {}, `${least < low - slack ? "≤ " : ""}${format(low, 3)}`),
-      element("span", { className: "quiet", title: view.quantity }, view.quantity),
-      element("span", {}, `${most > high + slack ? "≥ " : ""}${format(high, 3)}`),
-    ),
-  );
-}
-
-/** The categories that occur, commonest first, each with its share. A click picks one out. */
-function categoryKeys(view, values, only, pick) {
-  const counts = view.categories.map(() => 0);
-  for (const value of values) counts[value]++;
-  return range(counts.length)
-    .filter((index) => counts[index])
-    .sort((a, b) => counts[b] - counts[a])
-    .map((index) => {
-      const percent = (100 * counts[index]) / values.length;
-      const onclick = () => pick(index === only ? null : index);
-      return element(
-        "button",
-        { onclick, ariaPressed: `${index === only}`, title: "Show only these points" },
-        swatch(view.colours[index]),
-        `${view.categories[index]} ${percent < 1 ? "<1" : Math.round(percent)}%`,
-      );
-    });
-}

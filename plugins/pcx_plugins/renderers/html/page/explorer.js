@@ -8,14 +8,17 @@ class Explorer {
   /** How far the sequences have run, from 0 to 1. */
   progress = 0;
   chooser = new Chooser(this);
+  question = live && new Question(this);
+  jobs = new Jobs((job) => this.heard(job));
+  address = new Address(this);
 
   constructor() {
     $("previous").onclick = () => this.chooser.move(-1);
     $("next").onclick = () => this.chooser.move(1);
     $("add-view").onclick = () => this.setPanes([...this.panes, this.nextPane()]);
-    $("lift").onclick = () => ($("overlay").open ? $("overlay").close() : this.lift());
-    $("overlay").onclose = () => this.dock();
-    $("overlay").onclick = (event) => event.target === $("overlay") && $("overlay").close();
+    $("lift").onclick = () => ($("overlay").open ? this.dock() : this.lift());
+    $("overlay").onclose = () => $("overlay").open || this.dock();
+    $("overlay").addEventListener("click", ({ target }) => target === $("overlay") && this.dock());
     $("zoom-in").onclick = () => zoomBy(1.25);
     $("zoom-out").onclick = () => zoomBy(0.8);
     $("reset").onclick = () => moveCamera({ ...HOME, size: camera.size });
@@ -24,6 +27,18 @@ class Explorer {
     $("step").oninput = ({ target }) => this.step(Number(target.value));
     $("play").onclick = () => this.play(!this.playing);
 
+    if (live) this.openWithModel();
+    else this.openWithFigures();
+    this.address.restore();
+  }
+
+  openWithModel() {
+    const first = [liveFigure("scan"), liveFigure("answer")].filter(Boolean);
+    this.setPanes(first.map((figure) => new Pane(this, figure, 0)));
+    this.showExplanation();
+  }
+
+  openWithFigures() {
     const withObjects = cloudFigures.filter((figure) => figure.hasObjects);
     const coloured = withObjects.filter((figure) =>
       figure.rows[0].clouds.some((cloud) => "values" in cloud),
@@ -40,9 +55,41 @@ class Explorer {
     return this.panes.some((pane) => holds(pane.figure, object));
   }
 
-  choose(object) {
+  /** The interpreters whose figures are in view. */
+  get owners() {
+    return this.panes.map((pane) => pane.figure.owner);
+  }
+
+  /** What was picked or changed on one object does not carry over to the next. */
+  setObject(object) {
+    if (object === this.object) return;
     this.object = object;
+    for (const pane of this.panes) pane.only = null;
+    this.question?.startAnew();
+  }
+
+  choose(object) {
+    this.setObject(object);
     this.draw();
+  }
+
+  /** Makes sure that a view shows this method of the model. */
+  showLive(owner) {
+    const isShown = this.panes.some(({ figure }) => figure.isLive && figure.owner === owner);
+    const added = isShown || !liveFigure(owner) ? [] : [new Pane(this, liveFigure(owner), 0)];
+    if (added.length) this.setPanes([...this.panes.slice(0, MOST_PANES - 1), ...added]);
+    else this.draw();
+  }
+
+  /** Makes sure that a view shows a method which follows the target. */
+  showExplanation() {
+    const shown = this.panes.find(({ figure }) => liveFigure(figure.owner)?.takesTarget);
+    this.showLive(shown?.figure.isLive ? shown.figure.owner : live.firstMethod);
+  }
+
+  heard(job) {
+    if (job.state !== "running") return this.draw();
+    for (const pane of this.panes) if (pane.job === job) pane.showStatus();
   }
 
   /** A figure's other views follow, so that they stay comparable. One view may show two rows. */
@@ -53,14 +100,8 @@ class Explorer {
     this.draw();
   }
 
-  /** After a change of method, stay with the object unless nothing is left that draws it. */
-  followFigure(figure) {
-    if (figure.hasObjects && !this.draws(this.object)) this.object = figure.rows[0].object;
-    this.setPanes(this.panes);
-  }
-
   showFigure(figure, row, index = 0) {
-    this.object = row.object ?? this.object;
+    this.setObject(row.object ?? this.object);
     const shown = { together: MOST_PANES, choice: 2, steps: 1 }[figure.layout];
     const start =
       figure.layout === "together" && index < MOST_PANES
@@ -103,6 +144,10 @@ class Explorer {
   /** A sequence's next row, or else the first view after the last pane's that none shows yet. */
   nextPane() {
     const previous = this.panes.at(-1);
+    if (live) {
+      const unseen = liveFigures.find((figure) => !this.owners.includes(figure.owner));
+      return new Pane(this, unseen ?? liveFigures[0], 0);
+    }
     if (previous.isSequence && previous.rowIndex + 1 < previous.rows.length) {
       return new Pane(this, previous.figure, previous.index, previous.rowIndex + 1);
     }
@@ -137,7 +182,15 @@ class Explorer {
   }
 
   draw() {
-    const sequences = this.panes.filter((pane) => pane.isSequence);
+    if (this.question) {
+      const asked = this.question.ask(this.jobs);
+      this.jobs.keepOnly([
+        ...asked,
+        ...this.panes.flatMap((pane) => pane.ask(this.question, this.jobs)),
+      ]);
+      this.question.show();
+    }
+    const sequences = this.panes.filter((pane) => pane.isSequence && pane.row);
     for (const pane of sequences)
       pane.index = Math.round(this.progress * (pane.figure.views.length - 1));
     const last = Math.max(0, ...sequences.map((pane) => pane.figure.views.length - 1));
@@ -149,19 +202,25 @@ class Explorer {
     this.chooser.mark();
 
     const limits = this.limits();
-    const ofObject = this.panes.filter((pane) => pane.figure.hasObjects && pane.row);
-    const frame = ofObject.length && frameOfRows(ofObject.map((pane) => pane.row));
+    const isOfObject = (pane) => pane.figure.hasObjects && pane.row && !pane.shown.blocks;
+    // With the unchanged object in it, the frame lets a change of scale be seen.
+    const rows = [
+      ...this.panes.filter(isOfObject).map((pane) => pane.row),
+      this.question?.original.answer?.row,
+    ];
+    const frame = frameOfRows(rows.filter(Boolean));
     this.panes.forEach((pane, index) => pane.describe(limits[index]));
     this.panes.forEach((pane, index) =>
-      pane.draw(pane.figure.hasObjects ? frame : frameOfRows([pane.row]), limits[index]),
+      pane.draw(isOfObject(pane) || !pane.row ? frame : frameOfRows([pane.row]), limits[index]),
     );
+    this.address.note();
   }
 
   /** Each pane's colour scale. Panes of one quantity get the same, whichever figure they are of. */
   limits() {
     const shared = $("share").checked;
     const own = this.panes.map(
-      (pane) => pane.row && limitsOf(pane.figure, pane.row, pane.index, shared),
+      (pane) => pane.row && limitsOf(pane.shown, pane.row, pane.index, shared),
     );
     return this.panes.map(({ view }, index) => {
       if (!(own[index] && shared && view.quantity)) return own[index];
@@ -178,12 +237,14 @@ class Explorer {
     const facts = measures.filter(
       (measure) =>
         measure.values.has(object) &&
-        (measure.worstFirst || shown.some((figure) => figure.owner === measure.owner)),
+        (measure.worstFirst ||
+          measure.isGroup ||
+          shown.some((figure) => figure.owner === measure.owner)),
     );
     $("facts").replaceChildren(
       ...(aboutObject
         ? [
-            ...(classes ? [classTag(object)] : []),
+            ...(classes ? [classTag(object, this.owners)] : []),
             ...facts
               .slice(0, 5)
               .map(({ name, values }) =>
@@ -194,7 +255,8 @@ class Explorer {
     );
     $("chooser").inert = !aboutObject;
     $("previous").hidden = $("next").hidden = !aboutObject;
-    $("holding").textContent = shown.length === 1 ? `${shown[0].caption} ${holding(shown[0])}` : "";
+    $("holding").textContent =
+      shown.length === 1 ? `${shown[0].caption} ${shown[0].isLive ? "" : holding(shown[0])}` : "";
   }
 
   step(step) {
@@ -217,13 +279,17 @@ class Explorer {
     $("overlay").showModal();
     $("lift").textContent = "Close";
     $("lift").focus({ preventScroll: true });
+    this.address.note();
   }
 
   dock() {
-    if ($("overlay").open) return;
+    if ($("dock").contains($("explorer"))) return;
+    this.play(false);
     $("dock").append($("explorer"));
+    $("overlay").close();
     $("dock").style.height = "";
     $("lift").textContent = "Enlarge";
+    this.address.note();
   }
 }
 

@@ -17,6 +17,15 @@ function tilesOf(figure, room) {
   );
 }
 
+/** Pictures of one quantity are there to be compared, so they get one scale. */
+function tileLimits(figure, tiles, index) {
+  const alike = tiles.filter(
+    ([, other]) => figure.views[other].group === figure.views[index].group,
+  );
+  const limits = alike.map(([row, other]) => limitsOf(figure, row, other)).filter(Boolean);
+  return limits.length ? widest(limits) : null;
+}
+
 const MOST_KEYS = 12;
 
 /** The commonest categories in the pictures. */
@@ -58,7 +67,7 @@ function addGallery(host, figure, explorer) {
     { className: "gallery", style: `--across: ${across}` },
     ...tiles.map(([row, index]) => {
       const [view, cloud, canvas] = [figure.views[index], row.clouds[index], element("canvas")];
-      const limits = limitsOf(figure, row, index);
+      const limits = tileLimits(figure, tiles, index);
       whenNear(canvas, () => paint(canvas, sceneOf(view, cloud, frameOfRows([row]), limits)));
       const names = [(oneRow || !oneView) && view.name, !oneRow && row.title].filter(Boolean);
       return element(

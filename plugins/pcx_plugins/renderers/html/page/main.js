@@ -1,6 +1,6 @@
 // Puts each figure into the place that the template left for it.
 
-const explorer = cloudFigures.length ? new Explorer() : null;
+const explorer = choosable.length ? new Explorer() : null;
 
 document.querySelectorAll("figure").forEach((host, index) => {
   const figure = figures[index];

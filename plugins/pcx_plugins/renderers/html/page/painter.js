@@ -64,14 +64,18 @@ function ball(radius) {
   return balls.get(key);
 }
 
+const NOTHING_PAINTED = { pointAt: () => -1, placeOf: () => null, pointsNear: () => [] };
+
 /**
- * Paints `scene`, which is { points, frame, colours, sizes, marked }, and returns a function from
- * a place on the canvas to the point that shows there, or -1.
+ * Paints at most `most` points of `scene`, which is { points, frame, colours, sizes, marked }.
+ * Returns the ways between its points and places on the canvas.
  */
-function paint(canvas, scene, camera = HOME) {
+function paint(canvas, scene, camera = HOME, most = Infinity) {
   const width = (canvas.width = OVERSAMPLING * canvas.clientWidth);
   const height = (canvas.height = OVERSAMPLING * canvas.clientHeight);
-  if (!scene || !width || !height) return () => -1;
+  if (!scene || !width || !height) return NOTHING_PAINTED;
+  const total = scene.points.length / 3;
+  const stride = Math.max(1, Math.ceil(total / most));
   const { points, frame, colours, sizes } = scene;
   const fit = 0.46 * Math.min(width / frame.across, height / frame.tall);
   const [right, top, near] = basis(camera).map((axis) =>
@@ -79,11 +83,13 @@ function paint(canvas, scene, camera = HOME) {
   );
   const [middleX, middleY] = [width / 2 + camera.panX * height, height / 2 + camera.panY * height];
   const spacing =
-    (fit * Math.sqrt(frame.across * frame.tall)) / Math.sqrt(Math.max(points.length / 3, 100));
+    (fit * Math.sqrt(frame.across * frame.tall)) / Math.sqrt(Math.max(total / stride, 100));
   const radius = 0.9 * spacing * camera.size * Math.sqrt(camera.zoom);
   const depth = fit * camera.zoom * Math.max(frame.across, frame.tall);
   const project = (point) => {
-    const [x, y, z] = frame.centre.map((middle, axis) => points[3 * point + axis] - middle);
+    const x = points[3 * point] - frame.centre[0];
+    const y = points[3 * point + 1] - frame.centre[1];
+    const z = points[3 * point + 2] - frame.centre[2];
     return [
       Math.round(middleX + x * right[0] + y * right[1] + z * right[2]),
       Math.round(middleY - x * top[0] - y * top[1] - z * top[2]),
@@ -94,7 +100,7 @@ function paint(canvas, scene, camera = HOME) {
   const image = new ImageData(width, height);
   const [pixels, depths] = [image.data, new Float32Array(width * height).fill(-Infinity)];
   const owners = new Int32Array(width * height);
-  for (let point = 0; point < points.length / 3; point++) {
+  for (let point = 0; point < total; point += stride) {
     const [x, y, z] = project(point);
     if (!(Math.abs(x) < 2 * width && Math.abs(y) < 2 * height)) continue;
     const shape = ball(radius * (sizes?.[point] ?? 1));
@@ -116,8 +122,18 @@ function paint(canvas, scene, camera = HOME) {
   const context = canvas.getContext("2d");
   context.putImageData(image, 0, 0);
   if (scene.marked >= 0) drawRing(context, ...project(scene.marked).slice(0, 2), 2 * radius + 6);
-  return (x, y) =>
-    (owners[Math.round(y * OVERSAMPLING) * width + Math.round(x * OVERSAMPLING)] ?? 0) - 1;
+  const placeOf = (point) => project(point).map((value) => value / OVERSAMPLING);
+  return {
+    pointAt: (x, y) =>
+      (owners[Math.round(y * OVERSAMPLING) * width + Math.round(x * OVERSAMPLING)] ?? 0) - 1,
+    placeOf,
+    /** At any depth, within `reach` of one of the places. */
+    pointsNear: (places, reach) =>
+      range(total).filter((point) => {
+        const [x, y] = placeOf(point);
+        return places.some((place) => (place[0] - x) ** 2 + (place[1] - y) ** 2 <= reach ** 2);
+      }),
+  };
 }
 
 /** Where there are no values, colour can tell depth: from -1, the farthest, to 1. */

@@ -19,6 +19,28 @@ function formatter({ numeric, cells }) {
   };
 }
 
+/** A function that gives what a row stands for: its object, its members or its class. Or none. */
+function objectsOfRow(table, row, order) {
+  const texts = table.columns.filter((column) => !column.numeric).map(({ cells }) => cells[row]);
+  if (table.members) {
+    const group = {
+      name: texts.slice(0, 2).join(": ") || table.title,
+      objects: table.members[row],
+      ordered: true,
+    };
+    return group.objects.length && (() => ({ group }));
+  }
+  if (table.objects) {
+    const listed = () => [...new Set(order.map((one) => table.objects[one]))];
+    return () => ({
+      group: { name: table.title, objects: listed(), ordered: true },
+      object: table.objects[row],
+    });
+  }
+  const narrowing = named(table.owner, texts[0]);
+  return narrowing && (() => narrowing);
+}
+
 function addTable(host, table, explorer) {
   const { columns } = table;
   const formats = columns.map(formatter);
@@ -34,21 +56,22 @@ function addTable(host, table, explorer) {
   };
   const line = (row) => {
     const node = element("tr", {}, ...columns.map((column, index) => cell(column, index, row)));
-    if (!(table.objects && explorer)) return node;
+    const narrowing = explorer && objectsOfRow(table, row, order);
+    if (!narrowing) return node;
     const open = () => {
-      const group = {
-        name: table.title,
-        objects: [...new Set(order.map((one) => table.objects[one]))],
-        ordered: true,
-      };
-      explorer.showObjects(table.owner, { group }, table.objects[row]);
+      const { object, ...rest } = narrowing();
+      explorer.showObjects(table.owner, rest, object);
     };
-    return Object.assign(node, {
-      tabIndex: 0,
-      onclick: open,
-      onkeyup: (event) => event.key === "Enter" && open(),
-    });
+    const onkeydown = (event) => {
+      const next = { ArrowUp: node.previousSibling, ArrowDown: node.nextSibling }[event.key];
+      if (!next && event.key !== "Enter") return;
+      event.preventDefault(); // Or Enter would also press the explorer's Close button.
+      if (next) next.focus();
+      else open();
+    };
+    return Object.assign(node, { tabIndex: row === order[0] ? 0 : -1, onclick: open, onkeydown });
   };
+
   const fill = () => {
     body.replaceChildren(...order.slice(0, shown).map(line));
     const cut =
@@ -56,8 +79,12 @@ function addTable(host, table, explorer) {
         ? ` The page holds the first ${count(order.length)}; the csv renderer writes all.`
         : "";
     const onclick = () => {
+      const firstNew = shown;
       shown = Math.min(order.length, shown + Math.min(4 * shown, 1000));
       fill();
+      const next =
+        foot.querySelector("button") ?? Object.assign(body.children[firstNew], { tabIndex: -1 });
+      next.focus({ preventScroll: true });
     };
     foot.replaceChildren(
       ...(shown < order.length ? [element("button", { onclick }, "Show more"), " "] : []),

@@ -24,6 +24,7 @@ const DASHES = [
 const dashOf = (chart, series) =>
   series.muted ? DASHES[placeOf(chart, series) % DASHES.length] : ["solid", "1 0"];
 const MOST_SVG_MARKS = 5000;
+const LOWEST_BAR = 0.03;
 
 const errorBars = (series) =>
   series.error && {
@@ -122,9 +123,33 @@ function bins(chart, series) {
     value !== null &&
     (bin === 0 || value >= edges[bin]) &&
     (value < edges[bin + 1] || bin === edges.length - 2);
-  return {
+  const middle = (bin) => (edges[bin] + edges[bin + 1]) / 2;
+  const hovertemplate = `%{customdata}: %{y}<extra>${chart.series.length > 1 ? inert(series.name) : ""}</extra>`;
+  const opens = (bin) =>
+    series.objects &&
+    groupOf(
+      `${chart.xLabel || series.name} ${span(bin)}`,
+      series.objects.filter((_, at) => inside(series.y[at], bin)),
+    );
+  const highest = extent(chart.series.flatMap((one) => one.counts))[1];
+  const low = range(series.counts.length).filter(
+    (bin) => series.counts[bin] && series.counts[bin] < LOWEST_BAR * highest,
+  );
+  // A bar that is too low to be seen or hit gets a dot.
+  const dots = {
+    type: "scatter",
+    mode: "markers",
+    x: low.map(middle),
+    y: low.map((bin) => series.counts[bin]),
+    customdata: low.map(span),
+    marker: { color: series.colour, size: 9 },
+    cliponaxis: false,
+    hovertemplate,
+    opens: (index) => opens(low[index]),
+  };
+  const bars = {
     type: "bar",
-    x: series.counts.map((_, bin) => (edges[bin] + edges[bin + 1]) / 2),
+    x: range(series.counts.length).map(middle),
     y: series.counts,
     width: edges[1] - edges[0],
     customdata: series.counts.map((_, bin) => span(bin)),
@@ -133,14 +158,10 @@ function bins(chart, series) {
       opacity: chart.series.length > 1 ? 0.6 : 1,
       line: { color: "#fff", width: 1 },
     },
-    hovertemplate: `%{customdata}: %{y}<extra>${chart.series.length > 1 ? inert(series.name) : ""}</extra>`,
-    opens: (bin) =>
-      series.objects &&
-      groupOf(
-        `${chart.xLabel || series.name} ${span(bin)}`,
-        series.objects.filter((_, at) => inside(series.y[at], bin)),
-      ),
+    hovertemplate,
+    opens,
   };
+  return low.length ? [bars, dots] : bars;
 }
 
 function boxes(chart, series) {

@@ -2,17 +2,34 @@
 
 const camera = { ...HOME };
 const viewers = new Set();
-let repaintPending = false;
+const cameraListeners = new Set();
+const BRUSH = 14;
+const MOST_POINTS_WHILE_MOVING = 12_000;
+let [repaintPending, restingTimer] = [false, 0];
+/** What a drag does: "view", "remove" or "region". */
+let tool = "view";
 
+function setTool(name) {
+  tool = $("explorer").dataset.tool = name;
+}
+
+/** A large cloud is thinned while it moves, and painted whole once it rests. */
 function moveCamera(changes) {
   Object.assign(camera, changes);
   camera.elevation = clamp(camera.elevation, -Math.PI / 2, Math.PI / 2);
   camera.zoom = clamp(camera.zoom, 0.3, 20);
+  camera.size = clamp(camera.size, 0.3, 2);
+  if (Object.keys(changes).length) cameraListeners.forEach((listener) => listener());
+  clearTimeout(restingTimer);
+  restingTimer = setTimeout(
+    () => viewers.forEach((viewer) => viewer.isThinned && viewer.repaint()),
+    200,
+  );
   if (repaintPending) return;
   repaintPending = true;
   requestAnimationFrame(() => {
     repaintPending = false;
-    viewers.forEach((viewer) => viewer.repaint());
+    viewers.forEach((viewer) => viewer.repaint(MOST_POINTS_WHILE_MOVING));
   });
 }
 
@@ -31,21 +48,37 @@ const KEYS = {
 class Viewer {
   canvas = element("canvas", { tabIndex: 0, role: "img" });
   tip = element("div", { className: "tip", hidden: true });
-  node = element("div", { className: "viewer" }, this.canvas, this.tip);
+  ring = element("div", { className: "ring", hidden: true });
+  node = element("div", { className: "viewer" }, this.canvas, this.tip, this.ring);
+  painted = NOTHING_PAINTED;
   pointers = new Map();
   resizing = new ResizeObserver(() => moveCamera({}));
 
-  constructor() {
+  /** `picked` is given the points of a click or of a stroke of the brush. */
+  constructor(picked) {
     const { canvas } = this;
     canvas.onpointerdown = (event) => {
       canvas.setPointerCapture(event.pointerId);
       this.pointers.set(event.pointerId, event);
+      this.trail = [[event.offsetX, event.offsetY]];
       this.hover(event);
     };
     canvas.onpointermove = (event) =>
       this.pointers.has(event.pointerId) ? this.drag(event) : this.hover(event);
-    canvas.onpointerup = canvas.onpointercancel = (event) => this.pointers.delete(event.pointerId);
-    canvas.onpointerleave = (event) => (this.tip.hidden ||= event.pointerType === "mouse");
+    canvas.onpointercancel = (event) => this.pointers.delete(event.pointerId);
+    canvas.onpointerup = (event) => {
+      if (!this.pointers.delete(event.pointerId)) return;
+      const [[x, y]] = this.trail;
+      const isClick = this.trail.every((place) => Math.hypot(place[0] - x, place[1] - y) < 3);
+      if (isClick && tool !== "remove")
+        picked(
+          [this.painted.pointAt(x, y)].filter((point) => point >= 0),
+          true,
+        );
+      else if (tool !== "view") picked(this.painted.pointsNear(this.trail, BRUSH), false);
+      if (tool !== "view") this.repaint();
+    };
+    canvas.onpointerleave = (event) => event.pointerType === "mouse" && this.hover({});
     canvas.onkeydown = (event) => {
       if (!(event.key in KEYS) || event.ctrlKey || event.metaKey || event.altKey) return;
       event.preventDefault();
@@ -71,9 +104,10 @@ class Viewer {
     this.repaint();
   }
 
-  repaint() {
-    this.tip.hidden = true;
-    this.pointAt = paint(this.canvas, this.scene, camera);
+  repaint(most = Infinity) {
+    this.tip.hidden = this.ring.hidden = true;
+    this.isThinned = this.scene?.points.length / 3 > most;
+    this.painted = paint(this.canvas, this.scene, camera, most);
     if (this.scene) drawAxes(this.canvas, camera);
   }
 
@@ -85,14 +119,48 @@ class Viewer {
       Math.hypot(pointer.clientX - other.clientX, pointer.clientY - other.clientY) || 1;
     const { clientHeight } = this.canvas;
     this.pointers.set(event.pointerId, event);
+    this.extendTrail(event.offsetX, event.offsetY);
     if (other) zoomBy(gap(event) / gap(last));
     else if (event.shiftKey)
       moveCamera({ panX: camera.panX + x / clientHeight, panY: camera.panY + y / clientHeight });
-    else if (x || y) turnBy(x / 100, y / 100);
+    else if (tool === "view" && (x || y)) turnBy(x / 100, y / 100);
+  }
+
+  /** A fast stroke has few events, so the places between them are filled in. */
+  extendTrail(x, y) {
+    const [lastX, lastY] = this.trail.at(-1);
+    const steps = Math.ceil((2 * Math.hypot(x - lastX, y - lastY)) / BRUSH);
+    const context = Object.assign(this.canvas.getContext("2d"), { fillStyle: "#d0021b20" });
+    for (const step of range(steps)) {
+      const place = [
+        lastX + ((x - lastX) * (step + 1)) / steps,
+        lastY + ((y - lastY) * (step + 1)) / steps,
+      ];
+      this.trail.push(place);
+      if (tool === "view") continue;
+      context.beginPath();
+      context.arc(...[...place, BRUSH].map((value) => value * OVERSAMPLING), 0, 2 * Math.PI);
+      context.fill();
+    }
+  }
+
+  /** Rings the point that another view has under the pointer, if this one shows it too. */
+  markTwin(source, point) {
+    const [own, theirs] = [this.scene?.points, source.scene?.points];
+    const near = (axis) =>
+      Math.abs(own[3 * point + axis] - theirs[3 * point + axis]) < source.scene.frame.across / 500;
+    const place =
+      point >= 0 &&
+      own?.length === theirs.length &&
+      range(3).every(near) &&
+      this.painted.placeOf(point);
+    this.ring.hidden = !place;
+    if (place) Object.assign(this.ring.style, { left: `${place[0]}px`, top: `${place[1]}px` });
   }
 
   hover({ offsetX: x, offsetY: y }) {
-    const point = this.pointAt?.(x, y) ?? -1;
+    const point = this.painted.pointAt(x, y);
+    viewers.forEach((viewer) => viewer.markTwin(this, point));
     this.tip.hidden = point < 0 || !this.describe;
     if (this.tip.hidden) return;
     this.tip.textContent = this.describe(point).join("\n");

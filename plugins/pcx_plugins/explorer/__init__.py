@@ -1,0 +1,1 @@
+"""`pcx explore`: the report's page, with the model behind it."""
