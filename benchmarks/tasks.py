@@ -79,7 +79,9 @@ def ours(name):
         model = pcx.load_model(outputs=["drag"], options={"dgcnn": REGRESSOR})
         data = pcx.load_data("cars", limit=64 if name == "regression" else 4, points=1024)
         names += ["integrated-gradients"] * (name == "regions")
-    report(lambda: pcx.interpret(model, data, names, options=options), 3, 1)
+    # The input check would try an untrained network in other ways, as it never does a good one.
+    unchecked = {"options": options, "allow_unusual_input": True}
+    report(lambda: pcx.interpret(model, data, names, **unchecked), 3, 1)
 
 
 def peer(name, *how):

@@ -51,6 +51,8 @@ def run(operator, *args, **kwargs):
     strays = [t for t in operands if torch.is_tensor(t) and t.is_cpu and t.ndim]
     if strays and packet not in (aten.copy_, aten._to_copy):
         raise RuntimeError(f"{operator} has operands on the CPU and on {DEVICE}.")
+    if any(isinstance(t, Remote) and t.dtype == torch.float64 for t in operands):
+        raise TypeError(f"{operator} gets float64, which Apple's GPUs lack.")
     given = {id(t.local): t for t in tree_leaves((args, kwargs)) if isinstance(t, Remote)}
     args, kwargs = tree_map(lambda t: t.local if isinstance(t, Remote) else t, (args, kwargs))
     result = operator(*args, **kwargs | ({"device": "cpu"} if target else {}))

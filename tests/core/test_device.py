@@ -19,6 +19,12 @@ BRIEF = {
     "faithfulness": {"steps": 2, "checked": 0},
     "pruning": {"shares": 0.5},
     "occupancy": {"size": 8},
+    "shapley": {"patches": 2},
+    "counterfactual": {"patches": 4, "passes": 4},
+    "concepts": {"count": 2, "tested": 1},
+    "shortcuts": {"objects": 1},
+    "maximization": {"steps": 1, "count": 1},
+    "similar": {"training": pcx.load_data("shapes", limit=4, points=64)},
 }
 
 
@@ -39,7 +45,7 @@ def interpreters_agree(device):
     unused = set(parts)
     cases = [
         ("dgcnn", "shapes", {"occupancy", "regression"}),
-        ("autoencoder", "cars", {"decomposition", "regression"}),
+        ("autoencoder", "cars", {"decomposition", "regression", "counterfactual", "similar"}),
         ("segmentation", "cars", parts.keys() - {"segmentation", "receptive-field", "channels"}),
         ("regression", "cars", parts.keys() - {"regression"}),
         ("transformer", "shapes", parts.keys() - {"attention"}),

@@ -192,9 +192,7 @@ def test_in_a_jupyter_kernel():
 
 
 def test_render_draws_any_object_whose_values_were_saved(cli, demo, shapes):
-    cli(
-        "run --interpreter cam --limit 20 --examples 2 --out saved"
-    )
+    cli("run --interpreter cam --limit 20 --examples 2 --out saved")
     saved = pcx.load_results("saved")
     other = int(np.setdiff1d(range(20), saved["cam"].figures[0].objects)[-1])
     direct = pcx.interpret(demo, shapes, "cam", objects=[shapes.ids[other]])["cam"].figures[0]

@@ -39,3 +39,7 @@ def compiled_original(module: nn.Module) -> nn.Module | None:
 
 def hook_count(module: nn.Module) -> int:
     return len(module._forward_hooks) + len(module._forward_pre_hooks)
+
+
+def is_view(tensor: Tensor) -> bool:
+    return bool(tensor._is_view())

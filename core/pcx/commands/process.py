@@ -25,11 +25,17 @@ def set_up_process() -> bool:
 
     if torch.cuda.is_available():
         torch.cuda.set_device(int(os.environ["LOCAL_RANK"]) % torch.cuda.device_count())
-    backend = "cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo"
+    processes = int(os.environ.get("LOCAL_WORLD_SIZE", os.environ["WORLD_SIZE"]))
+    backend = backend_for(processes, torch.cuda.device_count(), dist.is_nccl_available())
     # In a comparison, one process may wait for another's whole training.
     dist.init_process_group(backend, timeout=timedelta(days=30))
     click.get_current_context().call_on_close(dist.destroy_process_group)
     return True
+
+
+def backend_for(processes: int, gpus: int, has_nccl: bool) -> str:
+    """NCCL refuses two processes on one GPU, and Windows lacks it. Gloo serves both."""
+    return "cpu:gloo,cuda:nccl" if has_nccl and processes <= gpus else "gloo"
 
 
 def leads() -> bool:

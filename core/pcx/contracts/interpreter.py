@@ -1,6 +1,7 @@
 """The interpreter contract: it says what it needs, folds over traces, and returns a result."""
 
 from collections.abc import Callable, Iterator, Sequence, Set
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Protocol, runtime_checkable
@@ -30,6 +31,8 @@ class Trace(Signals):
     """One batch with its signals. All interpreters share it, so none may change it."""
 
     batch: Batch
+    graph: Signals | None = None
+    """The same signals with their graph, if an interpreter `Differentiates`."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -124,6 +127,10 @@ class Run(Passes):
     """Those that are finished. An interpreter with `last = True` finds all the others here."""
     interpreters: dict[str, "Interpreter"] = field(default_factory=dict)
     """The run's interpreters by name."""
+    training_data: Callable[[Any], Dataset | None] = lambda _: None
+    """Prepares other data for the model. Given None, it takes the data's train split, if any."""
+    memory: dict[str, Any] = field(default_factory=dict)
+    """What has been found out about the model, so that the run need not try it again."""
 
     @cached_property
     def examples(self) -> Positions:
@@ -169,6 +176,16 @@ class RunsLast(Protocol):
 class NeedsManyObjects(Protocol):
     many_objects: bool
     """Whether it is about a data set, so that `pcx explore` does not offer it for one object."""
+
+
+@runtime_checkable
+class Differentiates(Protocol):
+    """It takes gradients in the shared pass, from `trace.graph`, and so saves a pass of its own."""
+
+    wants_graph: bool
+
+    def watching(self) -> AbstractContextManager[Any]:
+        """Entered around each such pass."""
 
 
 @runtime_checkable

@@ -23,10 +23,12 @@ from pcx.plugins import options
 
 @dataclass(frozen=True)
 class HeldFilters:
-    """Which of a layer's filters are taken out, and what they give instead. Both are (C,)."""
+    """Which of a layer's filters are taken out, and what they give instead."""
 
     removed: Tensor
+    """(C,)."""
     values: Tensor
+    """(C,), or (B, 1, C) for other values in each cloud."""
 
     def applied_to(self, features: Tensor) -> Tensor:
         return torch.where(self.removed, self.values, features)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from pcx.contracts.card import ModelCard, Up
 from pcx.contracts.dataset import Array, Dataset
-from pcx.plugins.registry import Registry
+from pcx.plugins.registry import installed_registry
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Turn:
     @classmethod
     def between(cls, data: Dataset, card: ModelCard) -> "Turn":
         turn, names = cls(data.up, card.up), [data.class_names, card.class_names]
-        swaps = turn.applies and any(map(Registry().swaps_axes, filter(None, names)))
+        swaps = turn.applies and any(map(installed_registry().swaps_axes, filter(None, names)))
         return cls(data.up, card.up, swaps)
 
     @property

@@ -26,7 +26,7 @@ from pcx.data.seen import without_seen
 from pcx.data.targets import with_targets
 from pcx.plugins.options import Settings, options_of, reject_strays
 from pcx.plugins.parts import Part
-from pcx.plugins.registry import Registry
+from pcx.plugins.registry import Registry, installed_registry
 
 
 def load_data(
@@ -80,7 +80,7 @@ def load_data(
     """
     check_count(points)
     if source is None:
-        source = (registry or Registry()).default("dataset")
+        source = (registry or installed_registry()).default("dataset")
     is_stored = isinstance(source, str | os.PathLike | Part) or _is_file_list(source)
     given = (labels, class_names, parts, part_names, fields)
     if any(column is not None for column in (ids, *given)):
@@ -152,7 +152,7 @@ def open_data(source: Any, request: DataRequest, options: Settings | None) -> Op
     if _is_file_list(source):
         part, path = Part("dataset", "files", partial(_FileList, source, Path.cwd())), None
     elif isinstance(source, str | os.PathLike | Part):
-        part, path = find_source(source, request.registry or Registry())
+        part, path = find_source(source, request.registry or installed_registry())
     else:
         reject_strays(options, ())
         data = source if isinstance(source, Dataset) else from_memory(source)

@@ -14,6 +14,7 @@ from pcx.explain.explanation import (
     Explanation,
     ExplanationOptions,
     FeatureExplanation,
+    GradientExplanation,
     LayerExplanation,
     SampleOptions,
     concentration,
@@ -24,7 +25,6 @@ from pcx.explain.passes import (
     differentiating,
     gradient,
     measure,
-    measure_subsets,
     neutral_inputs,
     outputs,
     pass_size,
@@ -33,6 +33,7 @@ from pcx.explain.passes import (
 from pcx.explain.patches import PatchOptions, patches, removable_patches
 from pcx.explain.reach import passing_all_gradients
 from pcx.explain.regions import Region, region_view
+from pcx.explain.subsets import Subsets, shortcut_layer
 from pcx.explain.target import Target, log_odds
 from pcx.explain.target_choice import TargetChoice, TargetOptions
 from pcx.explain.whole_scenes import scene_figures
@@ -43,11 +44,13 @@ __all__ = [
     "Explanation",
     "ExplanationOptions",
     "FeatureExplanation",
+    "GradientExplanation",
     "LayerExplanation",
     "LayerOptions",
     "PatchOptions",
     "Region",
     "SampleOptions",
+    "Subsets",
     "Target",
     "TargetChoice",
     "TargetOptions",
@@ -58,7 +61,6 @@ __all__ = [
     "gradient",
     "log_odds",
     "measure",
-    "measure_subsets",
     "neutral_inputs",
     "one_layer",
     "outputs",
@@ -69,4 +71,5 @@ __all__ = [
     "removable_patches",
     "scene_figures",
     "selected",
+    "shortcut_layer",
 ]

@@ -1,10 +1,12 @@
 """The base of explanations: a subclass gives each point a value, and the rest is done for it."""
 
 from collections.abc import Mapping, Set
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import Any, Literal, Protocol, runtime_checkable
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from pydantic import Field, PositiveInt
 from torch import Tensor
@@ -12,9 +14,10 @@ from torch import Tensor
 from pcx.contracts.interpreter import Positions, Run, Trace
 from pcx.contracts.layer import Layer
 from pcx.contracts.result import PointMap, Result
+from pcx.contracts.signals import Signals
 from pcx.explain.layers import LayerOptions, one_layer
 from pcx.explain.noise import MOST_DRAWS, averaged
-from pcx.explain.passes import pass_size, without_padding
+from pcx.explain.passes import differentiating, pass_size, without_padding
 from pcx.explain.regions import region_view
 from pcx.explain.target import Target
 from pcx.explain.target_choice import TargetChoice, TargetOptions
@@ -157,7 +160,7 @@ class Explanation(_Map):
     """Gives each point's part in a target. A subclass sets `title` and writes `attribute`."""
 
     needs: Set[str] = frozenset({"answer"})
-    merges = ("stream",)
+    merges: tuple[str, ...] = ("stream",)
     Options: type[ExplanationOptions] = ExplanationOptions
     scope = ""
     """What else a reader must know, to follow the target in a sentence."""
@@ -170,10 +173,13 @@ class Explanation(_Map):
     def update(self, trace: Trace) -> None:
         self.stream.add(**self.choice.resolve(trace[self.choice.signal], trace.batch))
 
+    def _fill_rows(self) -> None:
+        self._explain_objects(partial(self.choice.target, self.stream))
+
     def result(self) -> Result:
         choice, stream = self.choice, self.stream
         self.objects = choice.usable_among(stream, self.options.objects)
-        self._explain_objects(partial(choice.target, stream))
+        self._fill_rows()
         kept = {"output": "target", "against": "against", "region": "region"}
         self.rows.add(**{kept[key]: stream[key][self.objects] for key in kept if key in stream})
         statement = f"It explains {self.run.selection.describe(self.objects)}, for {choice}"
@@ -198,6 +204,54 @@ class LayerExplanation(Explanation):
         super().__init__(options, run)
         self.layer = one_layer(run, options)
         self.scope = f", at the layer {self.layer}"
+
+
+class GradientExplanation(LayerExplanation):
+    """Needs one pass with its graph, and takes the shared one if it can. Write `from_graph`."""
+
+    merges = ("stream", "early")
+
+    def __init__(self, options: Any, run: Run) -> None:
+        super().__init__(options, run)
+        self.graph_needs, self.early = {self.choice.signal, f"layers:{self.layer}"}, Rows()
+        self.wants_graph = not (options.objects or run.selection.is_named or run.model.is_random)
+        self.needs = self.graph_needs if self.wants_graph else self.needs
+
+    def from_graph(self, signals: Signals, target: Target) -> Tensor | Mapping[str, Tensor]:
+        """As `attribute`, from the `graph_needs`. Others may need the graph afterwards."""
+        raise NotImplementedError
+
+    def watching(self) -> AbstractContextManager[Any]:
+        return nullcontext()
+
+    def attribute(self, inputs: Tensor, target: Target) -> Tensor | Mapping[str, Tensor]:
+        with differentiating(inputs) as live:
+            with self.watching():
+                signals = self.run.signals(live, self.graph_needs)
+            return self.from_graph(signals, target)
+
+    def update(self, trace: Trace) -> None:
+        super().update(trace)
+        if self.wants_graph:
+            target, graph = (
+                self.choice.of_batch(trace[self.choice.signal], trace.batch),
+                trace.graph,
+            )
+            with torch.enable_grad():
+                given = (
+                    self.from_graph(graph, target)
+                    if graph
+                    else self.attribute(trace.batch.inputs, target)
+                )
+            self.early.add(**({"values": given} if isinstance(given, Tensor) else given))
+
+    def _fill_rows(self) -> None:
+        if not self.wants_graph:
+            super()._fill_rows()
+        elif len(self.objects) == len(self.run.data):
+            self.rows = self.early
+        else:
+            self.rows.add(**{name: values[self.objects] for name, values in self.early.items()})
 
 
 class FeatureExplanation(_Map):

@@ -45,18 +45,6 @@ def selected(inputs: Tensor, rows: Tensor) -> Tensor:
     return inputs.take_along_dim(rows.sort(1).values[..., None], dim=1)
 
 
-def measure_subsets(
-    run: Run, cloud: Tensor, kept: Tensor, target: Target, form: Form = "log-odds"
-) -> Tensor:
-    """(S,) for one (N, C) cloud and (S, N) masks of the points that stay. A region always stays."""
-    kept = kept if target.region is None else kept | target.region
-    sizes = kept.sum(1)
-    groups = [(sizes == size).nonzero()[:, 0] for size in sizes.unique()]
-    subsets = (kept[group].nonzero()[:, 1].view(len(group), -1) for group in groups)
-    values = [measure(run, cloud[rows], target.on_rows(rows), form) for rows in subsets]
-    return torch.cat(values)[torch.cat(groups).argsort()]
-
-
 def without_padding(run: Run, objects: Positions, values: Array) -> Array:
     """For drawing: each copy that fills a cloud up gets the value of the point that it hides."""
     if PADDING not in run.model.card.input_columns:

@@ -6,10 +6,13 @@ from torch import Tensor, nn
 from torch.overrides import has_torch_function
 
 from pcx import ops
+from pcx.base.precision import plain_gradients
 from pcx.contracts.kernel import Kernel
 from pcx.nn.convolution import probe
 from pcx.nn.convolution.binding import BoundKernel
+from pcx.nn.convolution.factorized import convolve_factorized, factorizes
 from pcx.nn.convolution.general import convolve
+from pcx.nn.convolution.graph import Graph
 from pcx.ops.neighbors import batch_rows
 
 SLOPE = 0.2
@@ -46,6 +49,7 @@ class PointConvolution(nn.Module):
         maps, features, width = probe.examine(self.kernel)
         self.register_buffer("maps", maps, persistent=False)
         self.uses_neighbors = maps is None or bool(maps[1].any())
+        self.factorizes = maps is None and factorizes(self.kernel)
         self.width = max(width, outputs)
         self.linear = nn.Linear(features, outputs, bias=False)
         self.norm = nn.BatchNorm1d(outputs)
@@ -69,8 +73,15 @@ class PointConvolution(nn.Module):
         space = features if space is None else space
         if self.maps is None:
             points = features if points is None and features.shape[2] == 3 else points
-            sources = self.kernel.sources(features, points, normals, centers)
-            rows = batch_rows(ops.nearest_neighbors(space, k, centers), features.shape[1])
+            tables = self.kernel.tables(features, points, normals)
+            neighbors = ops.nearest_neighbors(space, k, centers)
+            if self.factorizes and _suits_compiled_loops(tables, neighbors, self.norm):
+                graph = Graph(self.kernel, neighbors, features.shape[1])
+                output = convolve_factorized(graph, tables, self.linear, self.norm, self.slope)
+                if output is not None:
+                    return output
+            sources = self.kernel.sources(tables, centers)
+            rows = batch_rows(neighbors, features.shape[1])
             return convolve(
                 self.kernel, sources, rows, self.width, self.linear, self.norm, self.slope
             )
@@ -82,6 +93,12 @@ class PointConvolution(nn.Module):
         parts = ops.pointwise(features, weights.flatten(0, 1))
         neighbors = ops.nearest_neighbors(space, k, centers)
         return ops.edge_activation(parts, neighbors, self.norm, self.slope)
+
+
+def _suits_compiled_loops(tables: list[Tensor], neighbors: Tensor, norm: nn.BatchNorm1d) -> bool:
+    is_plain = not (torch.is_autocast_enabled("cpu") or plain_gradients.get())
+    fits = all(own.ndim == 3 and ops.on_cpu_path(own, norm.num_features) for own in tables)
+    return is_plain and fits and neighbors.shape[1] > 2 and neighbors.shape[2] > 1
 
 
 class TwoLayerEdgeConvolution(nn.Module):

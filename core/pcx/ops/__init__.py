@@ -14,6 +14,7 @@ from pcx.ops.neighbors import gather_neighbors, nearest_neighbors
 from pcx.ops.ordering import by_cell
 from pcx.ops.pointwise import pointwise
 from pcx.ops.pooling import max_and_mean
+from pcx.ops.subset_maxima import subset_maxima
 
 __all__ = [
     "Floats",
@@ -32,5 +33,6 @@ __all__ = [
     "run_tiles",
     "simd",
     "squared_gaps",
+    "subset_maxima",
     "two_edge_layers",
 ]

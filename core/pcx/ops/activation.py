@@ -30,20 +30,43 @@ def point_activation(
     return activate(values, moments, values[..., 0].numel() * copies, norm, slope)
 
 
-def edge_activation(parts: Tensor, neighbors: Tensor, norm: nn.BatchNorm1d, slope: float) -> Tensor:
+def edge_activation(
+    parts: Tensor,
+    neighbors: Tensor,
+    norm: nn.BatchNorm1d,
+    slope: float,
+    extras: tuple[Tensor, Tensor] | None = None,
+) -> Tensor:
     """max over j of LeakyReLU(norm(a_i + b_j)), where `parts` is [a, b], shaped (B, N, 2C).
 
-    (B, M, k) neighbours are those of each cloud's first M points, and give (B, M, C).
+    (B, M, k) neighbours are those of each cloud's first M points, and give (B, M, C). On the CPU
+    path, `extras` are (B, M, k, F) values of the edges, and the (F, C) weights that add them.
     """
     if on_cpu_path(parts, norm.num_features):
-        return _Compiled.run(parts, neighbors, norm, slope, neighbors.shape[2], True)
+        return _Compiled.run(parts, neighbors, norm, slope, neighbors.shape[2], True, extras)
+    assert extras is None
     own, other = parts.chunk(2, dim=-1)
     own, other = own[:, : neighbors.shape[1]].flatten(0, 1), other.flatten(0, 1)
     rows = batch_rows(neighbors, parts.shape[1]).flatten(0, 1)
     signs = norm_signs(norm)
-    extremes = own + signs * F.embedding_bag(rows, signs * other, mode="max")
+    extremes = own + signs * _maxima(signs * other, rows)
     moments = _edge_moments(own, other, rows) if norm.training else None
     return activate(extremes, moments, rows.numel(), norm, slope).view(*neighbors.shape[:2], -1)
+
+
+def _maxima(table: Tensor, rows: Tensor) -> Tensor:
+    """On CUDA, the gradient of `embedding_bag`'s maximum is added up in no fixed order.
+
+    So training finds the winners first, a slot at a time, and then takes them by their index.
+    """
+    if not table.requires_grad:
+        return F.embedding_bag(rows, table, mode="max")
+    with torch.no_grad():
+        maxima = F.embedding_bag(rows, table.detach(), mode="max")
+        winners = rows[:, :1].expand_as(maxima)
+        for slot in rows.unbind(1)[1:]:
+            winners = torch.where(table[slot] == maxima, slot[:, None], winners)
+    return table[winners, torch.arange(table.shape[1], device=table.device)]
 
 
 def norm_signs(norm: nn.BatchNorm1d) -> Tensor:
@@ -101,6 +124,7 @@ class _Compiled(torch.autograd.Function):
         slope: float,
         k: int,
         scratch: bool,
+        extras: tuple[Tensor, Tensor] | None = None,
     ) -> Tensor:
         in_place = scratch and not torch.is_grad_enabled()
         arguments = (
@@ -112,6 +136,7 @@ class _Compiled(torch.autograd.Function):
             slope,
             k,
             in_place,
+            *(extras or (None, None)),
         )
         out: Tensor = cls.apply(*arguments)  # type: ignore[no-untyped-call]
         return out
@@ -127,6 +152,8 @@ class _Compiled(torch.autograd.Function):
         slope: float,
         k: int,
         in_place: bool,
+        extras: Tensor | None,
+        weights: Tensor | None,
     ) -> Tensor:
         clouds, count = (values if neighbors is None else neighbors).shape[:2]
         channels = norm.num_features
@@ -137,7 +164,9 @@ class _Compiled(torch.autograd.Function):
         if neighbors is not None:
             extremes, terms = buffer(clouds, count, channels), terms * k
             search = (values, neighbors, norm_signs(norm), extremes)
-            run_tiles(loops.edge_extremes, *tiling, *search, norm.training, pivot, sums)
+            run_tiles(
+                loops.edge_extremes, *tiling, *search, norm.training, pivot, sums, extras, weights
+            )
         elif norm.training:
             run_tiles(loops.point_moments, *tiling, values, pivot, sums)
         moments = None
@@ -148,14 +177,14 @@ class _Compiled(torch.autograd.Function):
         affine = torch.stack([mean, weight * precision, bias])
         out = extremes if in_place else buffer(clouds, count, channels)
         run_tiles(loops.activate, *tiling, extremes, affine, float(slope), out)
-        ctx.save_for_backward(values, neighbors, extremes, affine, precision)
+        ctx.save_for_backward(values, neighbors, extremes, affine, precision, extras, weights)
         ctx.tiling, ctx.slope, ctx.terms, ctx.training = tiling, float(slope), terms, norm.training
         return out
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
-        values, neighbors, extremes, affine, precision = ctx.saved_tensors
+        values, neighbors, extremes, affine, precision, extras, weights = ctx.saved_tensors
         gradient, sums = buffer(*extremes.shape), torch.zeros(len(values), 2, len(precision))
         forward = (extremes, affine, ctx.slope)
         run_tiles(loops.activate_backward, *ctx.tiling, *forward, upstream, gradient, sums)
@@ -166,10 +195,26 @@ class _Compiled(torch.autograd.Function):
         factor = scale * (-ctx.training / ctx.terms)
         tilt = factor * precision * weight_gradient
         line = torch.stack([factor * bias_gradient - tilt * mean, tilt])
+        of_extras = of_weights = None
         if neighbors is not None:
             direct, gradient = gradient, buffer(*values.shape)
             edges = (values, neighbors, extremes)
-            run_tiles(loops.edge_backward, *ctx.tiling, *edges, direct, line, gradient)
+            tiling = ctx.tiling
+            if extras is not None:  # Their gradients sum over the channels, so a tile has all.
+                tiling = (*tiling[:2], tiling[1])
+                of_extras, of_weights = (
+                    buffer(*extras.shape),
+                    torch.zeros(len(values), *weights.shape),
+                )
+            more = (extras, weights, of_extras, of_weights)
+            run_tiles(loops.edge_backward, *tiling, *edges, direct, line, gradient, *more)
         elif ctx.training:
             run_tiles(loops.point_backward, *ctx.tiling, values, line, gradient)
-        return gradient, weight_gradient, bias_gradient, None, None, None, None, None
+        return (
+            gradient,
+            weight_gradient,
+            bias_gradient,
+            *[None] * 5,
+            of_extras,
+            None if of_weights is None else of_weights.sum(0),
+        )

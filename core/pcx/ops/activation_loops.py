@@ -2,13 +2,28 @@
 
 `parts` holds a point's own term a_i in its first C channels and its term as a neighbour, b_j, in
 the other C, so an edge's value is a_i + b_j. `sums` is (B, 2, C) and starts at zero.
+
+An edge may also have a few `extras` of its own, shaped (B, M, k, F), which add to it through (F, C)
+`weights`. Where they are None, numba compiles the loops without them.
 """
+
+from typing import Any
 
 import numpy as np
 
 from pcx.base.compiling import compiled
 from pcx.ops.cpu import Floats, Integers
 from pcx.ops.simd import LANES, add_to, broadcast, if_equal, if_greater, load, maximum, store
+from pcx.ops.simd import total as lane_sum
+
+
+@compiled
+def _with_extras(value: Any, extras: Floats, weights: Floats, edge: Any, c: int) -> Any:
+    cloud, i, slot = np.uintp(edge[0]), np.uintp(edge[1]), np.uintp(edge[2])
+    value += broadcast(extras[cloud, i, slot, 0]) * load(weights, (0, c))
+    for extra in range(1, len(weights)):
+        value += broadcast(extras[cloud, i, slot, np.uintp(extra)]) * load(weights, (extra, c))
+    return value
 
 
 @compiled
@@ -21,6 +36,8 @@ def edge_extremes(
     training: bool,
     pivot: Floats,
     sums: Floats,
+    extras: Floats | None,
+    weights: Any,
 ) -> None:
     """Each point's largest edge value (smallest where the sign is −1), and all edges' moments."""
     _, count, channels = extremes.shape
@@ -32,6 +49,8 @@ def edge_extremes(
                 best, total, squares = broadcast(-np.inf), broadcast(0), broadcast(0)
                 for slot in range(neighbors.shape[2]):
                     other = load(parts, (cloud, neighbors[cloud, i, slot], channels + c))
+                    if extras is not None:
+                        other = _with_extras(other, extras, weights, (cloud, i, slot), c)
                     best = maximum(best, sign * other)
                     if training:
                         total += shifted + other
@@ -105,10 +124,15 @@ def edge_backward(
     direct: Floats,
     line: Floats,
     gradient: Floats,
+    extras: Floats | None,
+    weights: Any,
+    of_extras: Any,
+    of_weights: Any,
 ) -> None:
     """Give every edge its gradient through the statistics, and the first extreme one `direct`."""
     _, count, channels = extremes.shape
-    zero = broadcast(0)
+    zero, k = broadcast(0), neighbors.shape[2]
+    shares = np.empty((k, channels), np.float32)
     for cloud, start, stop in tiles:
         for j in range(parts.shape[1]):
             for c in range(start, stop, LANES):
@@ -121,9 +145,37 @@ def edge_backward(
                 unclaimed, total = load(direct, (cloud, i, c)), zero
                 for slot in range(neighbors.shape[2]):
                     other = (cloud, neighbors[cloud, i, slot], channels + c)
-                    edge = own + load(parts, other)
+                    value = load(parts, other)
+                    if extras is not None:
+                        value = _with_extras(value, extras, weights, (cloud, i, slot), c)
+                    edge = own + value
                     share = offset + tilt * edge + if_equal(edge, extreme, unclaimed, zero)
                     unclaimed = if_equal(edge, extreme, zero, unclaimed)
                     add_to(gradient, other, share)
                     total += share
+                    if extras is not None:
+                        store(shares, (slot, c), share)
                 store(gradient, (cloud, i, c), total)
+            if extras is not None:
+                _extras_backward(
+                    shares, extras[cloud, i], weights, of_extras[cloud, i], of_weights[cloud]
+                )
+
+
+@compiled
+def _extras_backward(
+    shares: Floats, extras: Floats, weights: Floats, of_extras: Floats, of_weights: Floats
+) -> None:
+    """From the (k, C) gradients of one point's edges."""
+    k, channels = shares.shape
+    for extra in range(len(weights)):
+        for slot in range(k):
+            along = broadcast(0)
+            for c in range(0, channels, LANES):
+                along += load(shares, (slot, c)) * load(weights, (extra, c))
+            of_extras[slot, extra] = lane_sum(along)
+        for c in range(0, channels, LANES):
+            across = broadcast(0)
+            for slot in range(k):
+                across += load(shares, (slot, c)) * broadcast(extras[slot, extra])
+            add_to(of_weights, (extra, c), across)

@@ -38,47 +38,81 @@ def two_edge_layers(
         hidden = F.leaky_relu(first_norm(edges.flatten(0, 2)), slope)
         values = F.leaky_relu(second_norm(F.linear(hidden, weight)), slope)
         return values.view(*neighbors.shape, -1).max(2).values
-    parts, count = parts.contiguous(), neighbors.numel()
-    moments = _EdgeMoments.apply(parts, neighbors) if first_norm.training else None  # type: ignore[no-untyped-call]
-    mean, precision = norm_statistics(first_norm, moments, count)
+    moments = edge_moments(parts, neighbors) if first_norm.training else None
+    mean, precision = norm_statistics(first_norm, moments, neighbors.numel())
     affine = torch.stack([mean, first_norm.weight * precision, first_norm.bias])
-    signs, training = norm_signs(second_norm), second_norm.training
+    return activated_edge_layer(parts, neighbors, affine, slope, weight, None, second_norm, slope)
+
+
+def activated_edge_layer(
+    parts: Tensor,
+    neighbors: Tensor,
+    affine: Tensor | None,
+    first_slope: float,
+    weight: Tensor,
+    bias: Tensor | None,
+    norm: nn.BatchNorm1d,
+    slope: float,
+) -> Tensor:
+    """The same on the CPU path, given the first norm's mean, scale and bias, if it has any."""
+    if affine is None:
+        affine = torch.tensor([[0.0], [1.0], [0.0]]).repeat(1, weight.shape[1])
+    signs, count = norm_signs(norm), neighbors.numel()
     maxima, sums = _Maxima.apply(  # type: ignore[no-untyped-call]
-        parts, affine, weight * signs[:, None], neighbors, float(slope), training
+        parts.contiguous(),
+        affine,
+        weight * signs[:, None],
+        neighbors,
+        float(first_slope),
+        norm.training,
     )
-    if not training:
-        return point_activation(maxima * signs, second_norm, slope, scratch=True)
+    extremes = maxima * signs if bias is None else torch.addcmul(bias, maxima, signs)
+    if not norm.training:
+        return point_activation(extremes, norm, slope, scratch=True)
     averages, wide = sums.double().sum(0) / count, weight.double()
     hidden_mean, products = averages[-1], averages[:-1]
     variance = (wide @ (products - hidden_mean.outer(hidden_mean)) * wide).sum(1).clamp(min=0)
-    moments = ((wide @ hidden_mean).float(), variance.float())
-    return activate(maxima * signs, moments, count, second_norm, slope)
+    moments = ((wide @ hidden_mean).float() + (0 if bias is None else bias), variance.float())
+    return activate(extremes, moments, count, norm, slope)
 
 
-class _EdgeMoments(torch.autograd.Function):
-    """The mean and variance of a_i + b_j over all edges."""
+def edge_moments(parts: Tensor, neighbors: Tensor) -> tuple[Tensor, Tensor]:
+    """The mean and the variance of a_i + b_j over all edges. For the CPU path only."""
+    _, mean, variance = _EdgeSummary.apply(parts.contiguous(), neighbors, True)  # type: ignore[no-untyped-call]
+    return mean, variance
 
+
+def edge_maxima(parts: Tensor, neighbors: Tensor) -> Tensor:
+    """(B, M, C): the maximum over j of a_i + b_j. For the CPU path only."""
+    maxima: Tensor = _EdgeSummary.apply(parts.contiguous(), neighbors, False)[0]  # type: ignore[no-untyped-call]
+    return maxima
+
+
+class _EdgeSummary(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, parts: Tensor, neighbors: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(
+        ctx: Any, parts: Tensor, neighbors: Tensor, with_moments: bool
+    ) -> tuple[Tensor, Tensor, Tensor]:
         clouds, channels = len(parts), parts.shape[2] // 2
         ctx.tiling = (clouds, channels, LANES)
         sums, pivot = parts.new_zeros(clouds, 2, channels), parts[0, 0].view(2, -1).sum(0)
-        extremes = buffer(*neighbors.shape[:2], channels)
-        search = (parts, neighbors, torch.ones_like(pivot), extremes)
-        run_tiles(activation_loops.edge_extremes, *ctx.tiling, *search, True, pivot, sums)
+        maxima = buffer(*neighbors.shape[:2], channels)
+        search = (parts, neighbors, torch.ones_like(pivot), maxima, with_moments)
+        run_tiles(activation_loops.edge_extremes, *ctx.tiling, *search, pivot, sums, None, None)
         first, second = sums.sum(0) / neighbors.numel()
-        ctx.save_for_backward(parts, neighbors, extremes, pivot + first)
-        return pivot + first, (second - first.square()).clamp(min=0)
+        ctx.save_for_backward(parts, neighbors, maxima, pivot + first)
+        return maxima, pivot + first, (second - first.square()).clamp(min=0)
 
     @staticmethod
     @once_differentiable
-    def backward(ctx: Any, of_mean: Tensor, of_variance: Tensor) -> tuple[Tensor, None]:
-        parts, neighbors, extremes, mean = ctx.saved_tensors
+    def backward(
+        ctx: Any, direct: Tensor, of_mean: Tensor, of_variance: Tensor
+    ) -> tuple[Tensor, None, None]:
+        parts, neighbors, maxima, mean = ctx.saved_tensors
         line = torch.stack([of_mean - 2 * of_variance * mean, 2 * of_variance]) / neighbors.numel()
-        edges, gradient = (parts, neighbors, extremes), buffer(*parts.shape)
-        direct = torch.zeros_like(extremes)
-        run_tiles(activation_loops.edge_backward, *ctx.tiling, *edges, direct, line, gradient)
-        return gradient, None
+        edges, gradient = (parts, neighbors, maxima, direct, line), buffer(*parts.shape)
+        run_tiles(activation_loops.edge_backward, *ctx.tiling, *edges, gradient, *[None] * 4)
+        return gradient, None, None
 
 
 class _Maxima(torch.autograd.Function):

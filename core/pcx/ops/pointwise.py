@@ -15,6 +15,8 @@ _NARROWEST_FOR_MKL = 16 if torch.backends.cpu.get_cpu_capability() == "AVX2" els
 
 def pointwise(values: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`F.linear` for (..., C) values, by the fastest route."""
+    if not isinstance(values, Tensor):  # A kernel's stand-in for its edges.
+        return F.linear(values, weight, bias)
     large = values.numel() * len(weight) >= _SMALLEST_CONVOLUTION
     suited = large and values.shape[-1] < _NARROWEST_FOR_MKL
     if not (suited and values.is_cpu and torch.backends.mkldnn.is_available()):

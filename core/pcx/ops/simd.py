@@ -113,6 +113,20 @@ def _log(_: Any, value: Any) -> Any:
     return _vector(_vector), emit
 
 
+def _total(_: Any, value: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector, half = args[0], LANES // 2
+        while half:
+            order = ir.VectorType(ir.IntType(32), LANES)([(n + half) % LANES for n in range(LANES)])
+            vector, half = (
+                builder.fadd(vector, builder.shuffle_vector(vector, vector, order)),
+                half // 2,
+            )
+        return builder.extract_element(vector, ir.IntType(32)(0))
+
+    return types.float32(_vector), emit
+
+
 def _overload(function: Any, instruction: str) -> None:
     # "contract" lets a multiplication and an addition fuse; nothing is reordered.
     apply = _binary(lambda builder, a, b: getattr(builder, instruction)(a, b, flags=["contract"]))
@@ -129,6 +143,8 @@ broadcast: Any = intrinsic(_broadcast)
 """`broadcast(number)`: that number in every lane."""
 log: Any = intrinsic(_log)
 """`log(vector)` of positive numbers. It is finite at 0, so that `x * log(x)` is 0 there."""
+total: Any = intrinsic(_total)
+"""`total(vector)`: the sum of its lanes."""
 minimum = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
 """`minimum(a, b)`; `b` where either is NaN."""
 maximum = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))

@@ -8,7 +8,12 @@ from importlib.metadata import EntryPoint, entry_points
 
 
 def entry_points_in(group: str) -> list[EntryPoint]:
-    return _scan(tuple((folder, _changed(folder)) for folder in sys.path)).get(group, [])
+    return _scan(installation()).get(group, [])
+
+
+def installation() -> object:
+    """It changes when a package comes or goes."""
+    return tuple((folder, _changed(folder)) for folder in sys.path)
 
 
 @lru_cache(256)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import lru_cache
 from types import SimpleNamespace
 from typing import Any
 
@@ -9,7 +10,7 @@ import pluggy
 
 from pcx.base.errors import PcxError, PluginError, listing, unknown
 from pcx.plugins.hookspecs import Hooks, hookimpl
-from pcx.plugins.installed import distribution_of, entry_points_in
+from pcx.plugins.installed import distribution_of, entry_points_in, installation
 from pcx.plugins.parts import KINDS, Kind, Part, blaming
 from pcx.plugins.user_files import UserFile
 
@@ -140,3 +141,13 @@ class Registry:
         # Parts carry their own names. Keyed by those, one of two rivals would vanish.
         hook = hookimpl(lambda: dict(enumerate(parts)))
         self._manager.register(SimpleNamespace(**{f"pcx_{kind}s": hook}))
+
+
+def installed_registry() -> Registry:
+    """For reading only. Making a registry takes as long as interpreting a small object."""
+    return _registry_of(installation())
+
+
+@lru_cache(1)
+def _registry_of(installation: object) -> Registry:
+    return Registry()

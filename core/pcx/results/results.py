@@ -27,6 +27,9 @@ class Objects(Record):
     """The vertical axis of the clouds in the figures."""
     sketches: Array | None = None
     """(objects, few, 3) int8: enough of each object to recognise it. See `pcx.results.sketches`."""
+    gram_objects: Array | None = None
+    layer_grams: dict[str, Array] = {}
+    """For each layer, the products between the mean features of the `gram_objects`."""
 
 
 class DataRecord(Record):

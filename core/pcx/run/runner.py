@@ -6,7 +6,7 @@ from typing import Any
 from pcx.base.progress import Progress, silent
 from pcx.contracts.model import Model
 from pcx.plugins.options import Settings
-from pcx.plugins.registry import Registry
+from pcx.plugins.registry import Registry, installed_registry
 from pcx.results.results import Results
 from pcx.run.session import EXAMPLES, Session, check_request, needs_parts
 
@@ -58,7 +58,7 @@ def interpret(
     Returns:
         Each interpreter's `Result`. One that fails is listed in `failures`, unless all do.
     """
-    registry = registry or Registry()
+    registry = registry or installed_registry()
     parts = registry.find_all("interpreter", interpreters)
     check_request(model, parts, options)
     session = Session(

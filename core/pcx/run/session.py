@@ -1,5 +1,6 @@
 """A model and a data set that are made ready for each other once, for any number of questions."""
 
+import os
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
@@ -21,8 +22,9 @@ from pcx.contracts.model import Model, evaluating
 from pcx.contracts.needs import require_signals
 from pcx.contracts.result import Result
 from pcx.contracts.signals import PER_POINT_ANSWERS
+from pcx.contracts.source import DataRequest
 from pcx.data.feeding import count_for_each_point, fed_to, largest_size
-from pcx.data.loading import load_data
+from pcx.data.loading import find_source, load_data, open_data
 from pcx.data.origin import own_sizes
 from pcx.data.point_labels import with_parts
 from pcx.data.reopening import check_fed, reopened, seed_of
@@ -31,11 +33,12 @@ from pcx.data.seen import seen_objects
 from pcx.models.checkpoint import weights_digest
 from pcx.plugins.options import Settings, options_of, reject_strays
 from pcx.plugins.parts import Part
-from pcx.plugins.registry import Registry
+from pcx.plugins.registry import Registry, installed_registry
 from pcx.results.results import Objects, Results
 from pcx.run.accumulators import Rows
 from pcx.run.feed_check.check import check_feed, warnings_about
 from pcx.run.interpreter_set import InterpreterSet
+from pcx.run.layer_grams import PREFIX, gram_objects, grams
 from pcx.run.outcomes import Outcomes
 from pcx.run.processes import ProcessGroup
 from pcx.run.provenance import provenance_of
@@ -83,7 +86,7 @@ class Session:
         progress: Progress = silent,
     ) -> None:
         check_request(model, [], None)
-        self.registry, self.seed, self.progress = registry or Registry(), seed, progress
+        self.registry, self.seed, self.progress = registry or installed_registry(), seed, progress
         count = points or model.card.points
         loaded = load_data(
             data,
@@ -203,6 +206,7 @@ class Session:
                 scenes=self.scenes,
                 target=None if target is None else str(target),
                 region=region,
+                training_data=self._training_data,
             )
             active = InterpreterSet(run, parts, options)
             provenance = provenance_of(
@@ -213,7 +217,7 @@ class Session:
             rows = stream(run, active, group)
             if not group.leads:
                 return Results({}, Objects(ids=[]), provenance)
-            outcomes.known = outcomes.known or _without(rows, "sketches")
+            outcomes.known = outcomes.known or _outcomes(rows)
             self._check_feed(outcomes)
             active.finish()
             seen = seen_objects(loaded, model.card)
@@ -225,6 +229,8 @@ class Session:
             sketches=rows["sketches"],
             class_names=data.class_names or (),
             up=data.up,
+            gram_objects=(compared := gram_objects(run)),
+            layer_grams=grams(rows, len(compared)),
         )
         results = {
             part.name: result.model_copy(update={"findings": (*warnings, *result.findings)})
@@ -299,6 +305,31 @@ class Session:
         reject_strays(options, [part.name for part in parts])
         return parts
 
+    def _training_data(self, source: Any) -> Dataset | None:
+        loaded, count = self._loaded, len(self.data.clouds[0])
+        same: dict[str, Any] = {"points": count, "seed": self.seed, "registry": self.registry}
+        if source is None:
+            try:
+                options = {find_source(loaded.name, self.registry)[0].name: loaded.options}
+                source = (
+                    load_data(loaded.name, "train", options=options, **same)
+                    if loaded.split in ("test", "val")
+                    else None
+                )
+            except PcxError:  # It was in memory, or has no such split.
+                return None
+        elif isinstance(source, str | os.PathLike):
+            request = DataRequest(None, count, self.seed, self.progress, self.registry)
+            opened = open_data(source, request, None)
+            source = opened.load("train" if "train" in opened.splits else None)
+        if source is None:
+            return None
+        data = load_data(source, **same)
+        data = replace(data, up=data.up or loaded.up, point_labels=loaded.point_labels)
+        return Session(
+            self.model, data, allow_unusual_input=True, progress=self.progress, **same
+        ).data
+
     def _check_feed(self, outcomes: Outcomes) -> None:
         if not self._is_checked:
             check_feed(outcomes, self._loaded)
@@ -351,6 +382,8 @@ def _overlapping(card: ModelCard, overlap: int) -> ModelCard:
     return card.replace(blocks=card.blocks.model_copy(update={"overlap": overlap}))
 
 
-def _without(rows: Rows, column: str) -> Rows:
-    (rest := Rows()).add(**{name: values for name, values in rows.items() if name != column})
+def _outcomes(rows: Rows) -> Rows:
+    (rest := Rows()).add(
+        **{n: own for n, own in rows.items() if not n.startswith(("sketches", PREFIX))}
+    )
     return rest

@@ -1,17 +1,23 @@
 """The pass over the data, by one process or shared out among several."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import ExitStack, suppress
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 
-from pcx.base.errors import PluginError
-from pcx.contracts.interpreter import Merges, Run
+from pcx.base.errors import PcxError, PluginError
+from pcx.contracts.dataset import Batch
+from pcx.contracts.interpreter import Differentiates, Merges, Run, Trace
+from pcx.contracts.layer import Attention, Layer
 from pcx.plugins.parts import Part
 from pcx.results.sketches import sketch
 from pcx.run.accumulators import Rows
 from pcx.run.interpreter_set import InterpreterSet
+from pcx.run.layer_grams import gram_objects, layer_means
 from pcx.run.outcomes import JUDGED, judge
 from pcx.run.processes import ProcessGroup
 
@@ -42,13 +48,54 @@ def _feed(
 ) -> None:
     answer = run.model.answer if run.model.answer in JUDGED else None
     needs = interpreters.needs(parts) | ({answer} if answer else set())
-    for trace in run.traces(objects, needs):
+    compared = gram_objects(run)
+    for start in range(0, len(objects), run.batch_size):
+        batch = run.data.batch(objects[start : start + run.batch_size], run.device)
+        active: Iterator[object] = (interpreters.active.get(part) for part in parts)
+        watchers = [own for own in active if isinstance(own, Differentiates) and own.wants_graph]
+        trace = _shared_pass(run, batch, needs, watchers, compared, rows)
         if answer:
             rows.add(**judge(answer, trace[answer], trace.batch))
         rows.add(sketches=sketch(trace.batch.points.numpy(force=True), len(run.data)))
         interpreters.update(parts, trace, needs)
         run.progress("Interpreting", int(trace.batch.indices[-1] - objects[0]) + 1, len(objects))
         del trace  # Or two batches' features would be held while the next is made.
+
+
+def _shared_pass(
+    run: Run,
+    batch: Batch,
+    needs: set[str],
+    watchers: list[Differentiates],
+    compared: NDArray[np.int64],
+    rows: Rows,
+) -> Trace:
+    """A graph, and the layers of the compared objects, are extras that must not stop a run."""
+    extra = {"layers"} if len(batch.rows_of(compared)) else set()
+    if extra or watchers:
+        with suppress(PcxError), ExitStack() as stack:
+            inputs = batch.inputs
+            if watchers:
+                stack.enter_context(torch.enable_grad())
+                inputs = inputs.clone().requires_grad_()
+            for watcher in watchers:
+                stack.enter_context(watcher.watching())
+            signals = run.signals(inputs, needs | extra)
+            values = _detached(signals.values) if watchers else dict(signals.values)
+            if extra:
+                rows.add(**layer_means(Trace(values=values, batch=batch), compared))
+            if not any(need.partition(":")[0] == "layers" for need in needs):
+                values.pop("layers", None)
+            return Trace(values=values, batch=batch, graph=signals if watchers else None)
+    return Trace(values=run.signals(batch.inputs, needs).values, batch=batch)
+
+
+def _detached(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {name: _detached(own) for name, own in value.items()}
+    if isinstance(value, Layer | Attention):
+        return type(value)(**{f.name: _detached(getattr(value, f.name)) for f in fields(value)})
+    return value.detach() if isinstance(value, torch.Tensor) else value
 
 
 def _merge(

@@ -10,6 +10,8 @@ from pcx.models.wrapping.feed import Feed
 from pcx.models.wrapping.options import Axis, Extra, WrapOptions
 
 _NEIGHBORS = 16
+_MATRICES_AT_ONCE = 16_384
+"""cuSOLVER's batched solver refuses much larger batches."""
 
 
 def network_inputs(inputs: Tensor, feed: Feed, options: WrapOptions) -> Tensor:
@@ -55,6 +57,9 @@ def estimate_normals(points: Tensor) -> Tensor:
     neighbors = ops.nearest_neighbors(points, min(_NEIGHBORS, points.shape[1]))
     around = ops.gather_neighbors(points, neighbors)
     around = around - around.mean(2, keepdim=True)
-    normals: Tensor = torch.linalg.eigh(around.mT @ around).eigenvectors[..., 0]
+    spreads = (around.mT @ around).flatten(0, 1).split(_MATRICES_AT_ONCE)
+    normals = torch.cat([torch.linalg.eigh(own).eigenvectors[..., 0] for own in spreads]).view_as(
+        points
+    )
     outward = (normals * (points - points.mean(1, keepdim=True))).sum(2, keepdim=True)
     return torch.where(outward < 0, -normals, normals)

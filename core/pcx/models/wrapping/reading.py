@@ -180,7 +180,12 @@ class Reading:
 
 def _hold(layer: LayerSite, filters: HeldFilters, tensor: Tensor) -> Tensor:
     shape = [-1 if letter == "C" else 1 for letter in layer.axes.letters(tensor.ndim)]
+    if (values := filters.values).ndim == 1:
+        values = values.view(shape)
+    else:
+        rows = layer.axes.size("N", tensor.shape) // (
+            len(values) if layer.axes.batch == "flat" else 1
+        )
+        values = layer.axes.unread(values.expand(-1, rows, -1), tensor.ndim, Split(len(values)))
     # In place, because a network may ignore what its own in-place activation returns.
-    return tensor.copy_(
-        torch.where(filters.removed.view(shape), filters.values.view(shape), tensor)
-    )
+    return tensor.copy_(torch.where(filters.removed.view(shape), values, tensor))

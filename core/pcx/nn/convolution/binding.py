@@ -56,14 +56,10 @@ class BoundKernel(nn.Module):
     def fault(self, text: str) -> PluginError:
         return PluginError(f"The {self.part} {text}")
 
-    def sources(
-        self,
-        features: Tensor,
-        points: Tensor | None,
-        normals: Tensor | None,
-        centers: int | None = None,
+    def tables(
+        self, features: Tensor, points: Tensor | None, normals: Tensor | None
     ) -> list[Tensor]:
-        """For each argument, the flat table of all points or of the centres that it comes from."""
+        """For each argument, the (B, N, C) table that it comes from."""
         given = {"x": features, "p": points, "n": normals}
         tables = {name: table for name, table in given.items() if table is not None}
         if isinstance(self.formula, HasPerPoint):
@@ -80,9 +76,13 @@ class BoundKernel(nn.Module):
             if argument.source not in tables:
                 known = listing((table + role for table in tables for role in _ROLES), 30)
                 raise self.fault(f"asks for {name!r}. Its arguments can be named: {known}.")
+        return [tables[source] for source, _ in self.arguments]
+
+    def sources(self, tables: Sequence[Tensor], centers: int | None = None) -> list[Tensor]:
+        """Those tables, flat, with the rows of all points or of the centres."""
         return [
-            tables[source][:, : None if role == "_j" else centers].flatten(0, 1)
-            for source, role in self.arguments
+            table[:, : None if role == "_j" else centers].flatten(0, 1)
+            for table, (_, role) in zip(tables, self.arguments, strict=True)
         ]
 
     def forward(self, rows: Sequence[Tensor], k: int) -> Tensor:

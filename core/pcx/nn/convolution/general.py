@@ -18,6 +18,13 @@ KEPT_CHUNKS = 4
 """A training batch of up to this many chunks runs whole, which saves computing it twice."""
 
 
+def chunk_size(neighbors: Tensor, width: int) -> int:
+    """How many centres' edges are computed at once, if an edge takes up to `width` numbers."""
+    total, k = neighbors.shape[:2].numel(), neighbors.shape[2]
+    size = max(1, CHUNK_NUMBERS * (1 if neighbors.is_cpu else 64) // (k * width))
+    return total if torch.is_grad_enabled() and total <= KEPT_CHUNKS * size else size
+
+
 def convolve(
     kernel: BoundKernel,
     sources: Sequence[Tensor],
@@ -30,9 +37,7 @@ def convolve(
     """(B, N, k) rows of the sources → (B, N, C). An edge takes up to `width` numbers."""
     clouds, count, k = neighbors.shape
     total = clouds * count
-    size = max(1, CHUNK_NUMBERS * (1 if neighbors.is_cpu else 64) // (k * width))
-    if torch.is_grad_enabled() and total <= KEPT_CHUNKS * size:
-        size = total
+    size = chunk_size(neighbors, width)
     inputs = [*sources, linear.weight]
     while True:  # Each batch norm inside the kernel takes a pass of its own, up to that norm.
         step = _Step(kernel, k, norm_signs(norm), whole=size >= total)

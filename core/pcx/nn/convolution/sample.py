@@ -38,7 +38,7 @@ class Sample:
         return cls(features * scale, points * scale, normals, neighbors)
 
     def rows(self, kernel: BoundKernel, centers: slice = slice(None)) -> list[Tensor]:
-        sources = kernel.sources(self.features, self.points, self.normals)
+        sources = kernel.sources(kernel.tables(self.features, self.points, self.normals))
         return [
             gather(source, argument.role, self.neighbors, centers)
             for source, argument in zip(sources, kernel.arguments, strict=True)

@@ -1,5 +1,8 @@
 """The built-in `shapes` data set."""
 
+from collections.abc import Callable, Mapping
+from typing import ClassVar
+
 import numpy as np
 from numpy.random import Generator
 
@@ -23,8 +26,10 @@ class Shapes(Generated):
     """Generated furniture, vehicles and vessels in ten classes, with part labels."""
 
     name = "shapes"
-    builders = {builder.__name__: builder for builder in _BUILDERS}
-    part_names = _PART_NAMES
+    builders: ClassVar[Mapping[str, Callable[[Generator], Parts]]] = {
+        builder.__name__: builder for builder in _BUILDERS
+    }
+    part_names: ClassVar[tuple[str, ...]] = _PART_NAMES
 
     def sampled(self, parts: Parts, random: Generator) -> Sample:
         cos, sin = np.cos(yaw := random.normal(0, 0.15)), np.sin(yaw)

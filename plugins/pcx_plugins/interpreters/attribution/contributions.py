@@ -13,8 +13,9 @@ import torch
 from torch import Tensor, nn
 
 import pcx
-from pcx.explain import Target, differentiating, gradient
+from pcx.explain import Target, gradient
 
+Steps = list[tuple[Tensor, Tensor]]
 _AFFINE = (nn.Linear, nn.Conv1d, nn.Conv2d, nn.BatchNorm1d, nn.BatchNorm2d, nn.SyncBatchNorm)
 
 
@@ -33,22 +34,21 @@ class Contributions:
         return missing / size.clamp(min=torch.finfo(size.dtype).tiny)
 
 
-def decompose(run: pcx.Run, inputs: Tensor, layer: str) -> Contributions:
-    with differentiating(inputs) as live, _affine_steps(run.model, flat_only=True) as steps:
-        signals = run.signals(live, {f"layers:{layer}", "latent", "scores"})
-        own, pooled, scores = signals.layers[layer], signals.latent, signals.scores
-        features = own.rows
-        # Only what lies between the pooled feature and the scores is the head.
-        head = _after(pooled, steps)
-        jacobian, *slopes = _jacobians(scores, [pooled, *(output for _, output in head)])
-        if jacobian is None or pooled.shape[1] % features.shape[2]:
-            raise pcx.PcxError(
-                f"`decomposition` needs class scores that come from pooling the layer {layer} "
-                "alone. Name the pooled layer as decomposition.layer. For a per-point branch, "
-                "use `cam`."
-            )
-        blocks = pooled.split(features.shape[2], dim=1)  # such as all maxima, then all means
-        shares = [gradient(block, features, layer, again=True) for block in blocks]
+def decompose(signals: pcx.Signals, steps: Steps, layer: str) -> Contributions:
+    """From a pass that has its graph, and whose `affine_steps` were collected."""
+    own, pooled, scores = signals.layers[layer], signals.latent, signals.scores
+    features = own.rows
+    # Only what lies between the pooled feature and the scores is the head.
+    head = _after(pooled, steps)
+    jacobian, *slopes = _jacobians(scores, [pooled, *(output for _, output in head)])
+    if jacobian is None or pooled.shape[1] % features.shape[2]:
+        raise pcx.PcxError(
+            f"`decomposition` needs class scores that come from pooling the layer {layer} "
+            "alone. Name the pooled layer as decomposition.layer. For a per-point branch, "
+            "use `cam`."
+        )
+    blocks = pooled.split(features.shape[2], dim=1)  # such as all maxima, then all means
+    shares = [gradient(block, features, layer, again=True) for block in blocks]
     features, scores = features.detach(), scores.detach()
     by_block = jacobian.permute(1, 2, 0).split(features.shape[2], dim=1)
     terms = [(features * share) @ rows for share, rows in zip(shares, by_block, strict=True)]
@@ -59,18 +59,18 @@ def decompose(run: pcx.Run, inputs: Tensor, layer: str) -> Contributions:
     return Contributions(_on_points(own, torch.stack(terms).sum(0)), bias, scores)
 
 
-def decompose_target(run: pcx.Run, inputs: Tensor, layer: str, target: Target) -> Contributions:
+def decompose_target(
+    signals: pcx.Signals, steps: Steps, layer: str, target: Target
+) -> Contributions:
     """The same split for any one target, which takes the place of the classes."""
-    with differentiating(inputs) as live, _affine_steps(run.model, flat_only=False) as steps:
-        signals = run.signals(live, {f"layers:{layer}", target.signal})
-        own, value = signals.layers[layer], target.value(signals[target.signal])
-        terms = (own.rows * gradient(value, own.rows, layer, again=True)).sum(2, keepdim=True)
-        bias = torch.zeros_like(value)
-        for offset, output in _after(own.rows, steps):
-            (slope,) = torch.autograd.grad(
-                value.sum(), output, retain_graph=True, materialize_grads=True
-            )
-            bias += (slope * offset).reshape(len(bias), -1).sum(1)
+    own, value = signals.layers[layer], target.value(signals[target.signal])
+    terms = (own.rows * gradient(value, own.rows, layer, again=True)).sum(2, keepdim=True)
+    bias = torch.zeros_like(value)
+    for offset, output in _after(own.rows, steps):
+        (slope,) = torch.autograd.grad(
+            value.sum(), output, retain_graph=True, materialize_grads=True
+        )
+        bias += (slope * offset).reshape(len(bias), -1).sum(1)
     return Contributions(
         _on_points(own, terms.detach()), bias.detach()[:, None], value.detach()[:, None]
     )
@@ -83,9 +83,9 @@ def _on_points(layer: pcx.Layer, terms: Tensor) -> Tensor:
 
 
 @contextmanager
-def _affine_steps(model: nn.Module, *, flat_only: bool) -> Iterator[list[tuple[Tensor, Tensor]]]:
+def affine_steps(model: nn.Module, steps: Steps, *, flat_only: bool) -> Iterator[None]:
     """Collects what each affine module adds and gives; if asked, only after the pooling."""
-    steps: list[tuple[Tensor, Tensor]] = []
+    steps.clear()
 
     def note(module: nn.Module, args: tuple[Tensor, ...], output: Tensor) -> Tensor:
         if not output.requires_grad or (flat_only and sum(n > 1 for n in output.shape[1:]) > 1):
@@ -98,10 +98,10 @@ def _affine_steps(model: nn.Module, *, flat_only: bool) -> Iterator[list[tuple[T
         for module in model.modules():
             if isinstance(module, _AFFINE):
                 stack.enter_context(module.register_forward_hook(note))
-        yield steps
+        yield
 
 
-def _after(pooled: Tensor, steps: list[tuple[Tensor, Tensor]]) -> list[tuple[Tensor, Tensor]]:
+def _after(pooled: Tensor, steps: Steps) -> Steps:
     """The steps that read `pooled`, and not those of an input transform before it."""
     if not pooled.requires_grad:
         return []

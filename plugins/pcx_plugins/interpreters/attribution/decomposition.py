@@ -1,6 +1,7 @@
 """Per-point classes from a pooled network as it is, with no external branch."""
 
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
@@ -8,9 +9,14 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 import pcx
-from pcx.explain import LayerExplanation, Target
+from pcx.explain import GradientExplanation, Target
 from pcx.figures import Chart, Clouds, Series
-from pcx_plugins.interpreters.attribution.contributions import decompose, decompose_target
+from pcx_plugins.interpreters.attribution.contributions import (
+    Steps,
+    affine_steps,
+    decompose,
+    decompose_target,
+)
 from pcx_plugins.interpreters.shared.by_class import ByClass, class_names
 from pcx_plugins.interpreters.shared.votes import NO_VOTE, classes_view, point_classes
 
@@ -27,7 +33,7 @@ def votes(contributions: Tensor) -> tuple[Tensor, Tensor]:
     return classes, weights.masked_fill(classes == NO_VOTE, 0)
 
 
-class Decomposition(LayerExplanation):
+class Decomposition(GradientExplanation):
     """Splits the target exactly into the points' contributions and a bias."""
 
     title, quantity, scale = "Contribution to the score", "contribution", "diverging"
@@ -38,7 +44,7 @@ class Decomposition(LayerExplanation):
     sparse = True
     reading = "An object's values and its bias add up to its target."
 
-    def __init__(self, options: LayerExplanation.Options, run: pcx.Run) -> None:
+    def __init__(self, options: GradientExplanation.Options, run: pcx.Run) -> None:
         if not options.layer and run.model.layers:  # Only the one before the pool can serve.
             options = options.model_copy(update={"layer": list(run.model.layers)[-1]})
         super().__init__(options, run)
@@ -47,15 +53,21 @@ class Decomposition(LayerExplanation):
         self.has_votes = self.choice.signal == "scores"
         if self.has_votes:
             run.require({"latent"}, "`decomposition`")
+            self.graph_needs.add("latent")
+        self._steps: Steps = []
         (first,) = run.traces([0], self.needs)  # An unfit model is refused before the data is read.
         target = self.choice.of_batch(first[self.choice.signal], first.batch)
         self.attribute(first.batch.inputs, target)
 
-    def attribute(self, inputs: Tensor, target: Target) -> dict[str, Tensor]:
+    def watching(self) -> AbstractContextManager[Any]:
+        return affine_steps(self.run.model, self._steps, flat_only=self.has_votes)
+
+    def from_graph(self, signals: pcx.Signals, target: Target) -> dict[str, Tensor]:
         if self.has_votes:
-            parts = decompose(self.run, inputs, self.layer)
+            parts = decompose(signals, self._steps, self.layer)
         else:
-            parts = decompose_target(self.run, inputs, self.layer, target)
+            parts = decompose_target(signals, self._steps, self.layer, target)
+        self._steps.clear()
         if not (error := parts.errors()).max() <= TOLERANCE:
             raise pcx.PcxError(
                 f"The contributions at {self.layer} miss the model's output by {error.max():.2%} "

@@ -2,7 +2,8 @@
 
 from torch import Tensor
 
-from pcx.explain import LayerExplanation, Target, differentiating, gradient
+import pcx
+from pcx.explain import GradientExplanation, Target, gradient
 
 
 def gradcam(rows: Tensor, gradients: Tensor) -> Tensor:
@@ -10,7 +11,7 @@ def gradcam(rows: Tensor, gradients: Tensor) -> Tensor:
     return (rows @ gradients.mean(1)[..., None])[..., 0].relu()
 
 
-class Gradcam(LayerExplanation):
+class Gradcam(GradientExplanation):
     """Grad-CAM: a layer's features, weighted by how much each filter raises the target."""
 
     title = "Grad-CAM"
@@ -20,9 +21,7 @@ class Gradcam(LayerExplanation):
     )
     reading = "A point is high where the filters that raise the target are active."
 
-    def attribute(self, inputs: Tensor, target: Target) -> Tensor:
-        with differentiating(inputs) as live:
-            signals = self.run.signals(live, {target.signal, f"layers:{self.layer}"})
-            layer = signals.layers[self.layer]
-            gradients = gradient(target.value(signals[target.signal]), layer.rows, self.layer)
+    def from_graph(self, signals: pcx.Signals, target: Target) -> Tensor:
+        layer, value = signals.layers[self.layer], target.value(signals[target.signal])
+        gradients = gradient(value, layer.rows, self.layer, again=True)
         return layer.on_points(gradcam(layer.rows.detach(), gradients))

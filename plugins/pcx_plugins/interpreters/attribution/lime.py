@@ -7,7 +7,7 @@ from pydantic import Field
 from torch import Tensor
 
 import pcx
-from pcx.explain import Explanation, PatchOptions, Target, measure_subsets, removable_patches
+from pcx.explain import Explanation, PatchOptions, Subsets, Target, removable_patches
 
 _KERNEL_WIDTH = 0.75
 _RIDGE = 1e-3
@@ -61,7 +61,7 @@ class Lime(Explanation):
     def _fit(self, cloud: Tensor, target: Target) -> tuple[Tensor, Tensor, Tensor]:
         labels = removable_patches(cloud, self.options.patches, target)
         masks = random_masks(self.options.samples, int(labels.max()) + 1, self.run.seed)
-        values = measure_subsets(self.run, cloud, masks.to(cloud.device)[:, labels], target)
+        values = Subsets(self.run, cloud, target).values(masks.to(cloud.device)[:, labels])
         weights, fit = surrogate(masks, values.cpu())
         return weights.to(cloud.device)[labels] * (labels >= 0), labels, fit
 

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 import pcx
-from pcx.explain import Explanation, PatchOptions, Target, measure_subsets, removable_patches
+from pcx.explain import Explanation, PatchOptions, Subsets, Target, removable_patches
 
 
 class Occlusion(Explanation):
@@ -26,5 +26,5 @@ class Occlusion(Explanation):
     def _falls(self, cloud: Tensor, target: Target) -> tuple[Tensor, Tensor]:
         labels = removable_patches(cloud, self.options.patches, target)
         removed = torch.arange(-1, int(labels.max()) + 1, device=cloud.device)  # −1 always stays
-        values = measure_subsets(self.run, cloud, labels != removed[:, None], target)
+        values = Subsets(self.run, cloud, target).values(labels != removed[:, None])
         return (values[0] - values)[labels + 1], labels

@@ -151,7 +151,7 @@ class ReceptiveField:
                 directions = torch.randn(probes, *own.shape, generator=generator).to(own)
                 directions *= own.numel() ** 0.5 / directions.norm(dim=(1, 2), keepdim=True)
                 along = torch.stack([gradient(own * d, live, again=True)[0] for d in directions])
-                sizes.append(along.double().square().sum(2).mean(0).sqrt().float())
+                sizes.append(along.cpu().double().square().sum(2).mean(0).sqrt().to(along))
         return torch.stack(sizes)
 
     def _figures(

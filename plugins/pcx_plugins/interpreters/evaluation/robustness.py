@@ -11,6 +11,7 @@ from torch import Tensor
 import pcx
 from pcx.explain import log_odds, outputs, selected
 from pcx.figures import Chart, Clouds, Series, Table, View
+from pcx_plugins.interpreters.evaluation.corruptions import CORRUPTIONS, LEVELS, Corrupter
 from pcx_plugins.interpreters.evaluation.eca import consistency
 from pcx_plugins.interpreters.evaluation.faithfulness.checks import jittered
 from pcx_plugins.interpreters.shared.by_class import class_names
@@ -30,7 +31,7 @@ def cropped(inputs: Tensor, share: float, seed: int) -> Tensor:
 
 
 class Robustness:
-    """Accuracy when a part of each cloud is cut away, and when its points are noisy."""
+    """Accuracy on partial and noisy clouds, and under the seven corruptions of ModelNet-C."""
 
     title = "Robustness"
     about = "The accuracy on clouds that are damaged on purpose."
@@ -74,6 +75,26 @@ class Robustness:
                 key = f"{name}.{kind}"
                 metrics[key] = rank_correlation(rows[name][whole], staying)
                 meanings[key] = f"ρ of {_PREDICTORS[name]} with a correct object's staying correct"
+        corrupted = rows["predicted.corrupted"] == labels[:, None]
+        for name, accuracy in zip(CORRUPTIONS, corrupted.mean(0), strict=True):
+            metrics[f"corrupted.{name}"] = accuracy
+            meanings[f"corrupted.{name}"] = "accuracy under that corruption, over its five levels"
+        metrics["corrupted"], meanings["corrupted"] = corrupted.mean(), "the mean of the next seven"
+        worst = corrupted.mean(0).argmin()
+        damage = (
+            f"Under ModelNet-C's corruptions it is {corrupted.mean():.1%}, and lowest with "
+            f"{CORRUPTIONS[worst]}, at {corrupted[:, worst].mean():.1%}."
+        )
+        bars = Chart(
+            title="Accuracy under the corruptions of ModelNet-C",
+            caption=(
+                "Each object gets each corruption once, and the objects take the levels in turn."
+            ),
+            kind="bar",
+            series=(Series(name="accuracy", x=CORRUPTIONS, y=corrupted.mean(0)),),
+            y_label="accuracy",
+            levels={"undamaged": whole.mean()},
+        )
         sample = sample_statement(self.run, len(self.objects), "robustness.objects")
         finding = (
             f"Accuracy goes from {whole.mean():.1%} to {correct['partial'].mean():.1%} on partial "
@@ -82,9 +103,10 @@ class Robustness:
         return pcx.Result(
             metrics=dict(sorted(metrics.items())),
             meanings=meanings,
-            findings=(finding, f"It is measured on {sample}."),
+            findings=(finding, damage, f"It is measured on {sample}."),
             figures=(
                 *(self._chart(kind, whole, hits) for kind, hits in correct.items()),
+                bars,
                 self._clouds(),
                 self._table(rows, correct),
             ),
@@ -112,7 +134,29 @@ class Robustness:
                 rows.add(**{f"predicted.{kind}": classes})
             done += len(batch.ids)
             run.progress("Partial and noisy clouds", done, len(self.objects))
+        rows.add(**{"predicted.corrupted": self._corrupted()})
         return rows
+
+    def _corrupted(self) -> NDArray[np.int64]:
+        """(objects, corruptions). Clouds of one level are equally large, and so share passes."""
+        run, classes = self.run, np.zeros((len(self.objects), len(CORRUPTIONS)), np.int64)
+        fields, size, done = run.model.card.fields, run.batch_size, 0
+        for level in range(LEVELS):
+            rows = np.arange(level, len(self.objects), LEVELS)
+            for some in (rows[start : start + size] for start in range(0, len(rows), size)):
+                corrupters = [
+                    Corrupter(cloud, fields, level + 1, np.random.default_rng([run.seed, row]))
+                    for cloud, row in zip(run.inputs(self.objects[some]), some, strict=True)
+                ]
+                for column, name in enumerate(CORRUPTIONS):
+                    clouds = torch.stack([getattr(own, name)() for own in corrupters])
+                    if run.model.fewest_points == len(run.data.clouds[0]):  # It takes no more.
+                        clouds = clouds[:, -run.model.fewest_points :]
+                    classes[some, column] = (
+                        outputs(run, clouds, "scores").argmax(1).numpy(force=True)
+                    )
+                run.progress("Corruptions", done := done + len(some), len(self.objects))
+        return classes
 
     def _chart(self, kind: str, whole: NDArray[Any], hits: NDArray[Any]) -> Chart:
         unchanged, label = (1, "share that stays") if kind == "partial" else (0, "noise / radius")

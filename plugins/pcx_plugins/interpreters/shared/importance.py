@@ -49,7 +49,7 @@ class Ablation:
 
     def predicted_loss(self, kept: list[int]) -> float:
         """The others follow these by a ridge regression, fitted without the object at hand."""
-        codes = self.codes.double()
+        codes = self.codes.cpu().double()  # Apple's GPUs have no float64.
         known = codes[:, kept] - codes[:, kept].mean(0)
         ridge = _RIDGE * known.square().mean(0).diag()
         hat = known @ torch.linalg.pinv(known.T @ known + ridge) @ known.T + 1 / len(codes)

@@ -1,5 +1,6 @@
 """Deletion and insertion (Petsiuk et al. 2018), with points that really leave and arrive."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from torch import Tensor
 
 import pcx
 from pcx import ops
-from pcx.explain import Target, measure, selected
+from pcx.explain import Subsets, Target, measure, selected, shortcut_layer
 
 
 def radius(inputs: Tensor) -> Tensor:
@@ -57,6 +58,38 @@ def insertion_curves(
         for rows in subsets
     ]
     return torch.stack(curves, dim=1).numpy(force=True)
+
+
+def curves_in_orders(
+    run: pcx.Run, inputs: Tensor, target: Target, orders: Sequence[Tensor], steps: int
+) -> NDArray[Any]:
+    """(orders, M, steps): `insertion_curves` for each order."""
+    curves, task = list[Any](), "Deletion and insertion"
+    if not shortcut_layer(run, target.signal):
+        for order in orders:
+            curves.append(insertion_curves(run, inputs, target, order, steps))
+            run.progress(task, len(curves), len(orders))
+        return np.array(curves)
+    counts = [max(1, round(inputs.shape[1] * step / steps)) for step in range(steps)]
+    ends, places = (
+        torch.tensor(counts, device=inputs.device)[:, None],
+        torch.stack(list(orders), 1).argsort(2),
+    )
+    for cloud, own, ranks in zip(inputs, target.each(len(inputs)), places, strict=True):
+        subsets = Subsets(run, cloud, own)
+        curves.append(
+            [subsets.values(one < ends, "probability").numpy(force=True) for one in ranks]
+        )
+        run.progress(task, len(curves), len(inputs))
+    return np.array(curves).swapaxes(0, 1)
+
+
+def patch_order(values: Tensor, labels: Tensor, generator: torch.Generator) -> Tensor:
+    """Each cloud's rows, patch by patch, from the patch with the highest mean value down."""
+    members = torch.nn.functional.one_hot(labels).to(values)
+    means = (members * values[..., None]).sum(1) / members.sum(1)
+    places = ranking(means, generator).argsort(1).take_along_dim(labels, dim=1)
+    return places.argsort(dim=1, stable=True)
 
 
 def areas(curves: NDArray[Any]) -> NDArray[np.float64]:

@@ -18,11 +18,13 @@ from pcx.explain import (
     averaged,
     measure,
     pass_size,
+    patches,
 )
 from pcx_plugins.interpreters.evaluation.faithfulness.checks import jittered, randomized
 from pcx_plugins.interpreters.evaluation.faithfulness.curves import (
-    insertion_curves,
+    curves_in_orders,
     nearness_to_region,
+    patch_order,
     radius,
     ranking,
 )
@@ -33,6 +35,13 @@ Explain = Callable[[Tensor, Target], Tensor | Mapping[str, Tensor]]
 
 _DRAWS = 16
 """The most for a random network. With random weights its maps may be nothing but noise."""
+
+
+def _share_in_truth(order: Tensor, truth: Tensor) -> float:
+    """Of each map's highest points, as many as the truth has: the mean share that lie in it."""
+    sizes = truth.sum(1, keepdim=True)
+    first = torch.arange(order.shape[1], device=order.device) < sizes
+    return float(((truth.take_along_dim(order, dim=1) & first).sum(1) / sizes[:, 0]).mean())
 
 
 class Faithfulness:
@@ -61,14 +70,26 @@ class Faithfulness:
         """How many of the objects are explained again, with random weights and with jitter."""
         jitter: float = Field(default=0.01, gt=0, le=1)
         """The noise's deviation, as a share of a cloud's radius."""
+        patches: int = Field(default=32, ge=2, le=1024)
+        """How many patches a cloud is cut into, for the deletion by patches."""
+        truth: str | None = None
+        """A labelled part that is known to decide. The maps are then also scored on finding it."""
 
     def __init__(self, options: Options, run: pcx.Run) -> None:
         self.options, self.run = options, run
         self.choice, self.stream = TargetChoice(options, run), pcx.Rows()
         self.needs = frozenset({self.choice.signal})
+        if options.truth:
+            run.require({"parts"}, "faithfulness.truth")
+            if options.truth not in (names := run.data.part_names or ()):
+                raise pcx.unknown("part", options.truth, names)
+            self.part = names.index(options.truth)
 
     def update(self, trace: pcx.Trace) -> None:
-        self.stream.add(**self.choice.resolve(trace[self.choice.signal], trace.batch))
+        columns = self.choice.resolve(trace[self.choice.signal], trace.batch)
+        if self.options.truth:
+            columns["usable"] &= (torch.as_tensor(trace.batch.parts) == self.part).any(1)
+        self.stream.add(**columns)
 
     def result(self) -> pcx.Result:
         run, objects = self.run, self.choice.usable_among(self.stream, self.options.objects)
@@ -85,22 +106,32 @@ class Faithfulness:
         )
         maps |= {"random": torch.zeros(inputs.shape[:2]), "radius": plain}
         whole = measure(run, inputs, target, "probability").numpy(force=True)[:, None]
-        deletion, insertion = {}, {}
-        for done, (name, values) in enumerate(maps.items()):
-            run.progress("Deletion and insertion", done, len(maps))
-            order = ranking(values.to(run.device), torch.Generator().manual_seed(run.seed))
-            rising, falling = (
-                np.hstack([insertion_curves(run, inputs, target, rows, self.options.steps), whole])
-                for rows in (order, order.flip(1))
-            )
+        labels = torch.stack([patches(cloud[:, :3], self.options.patches) for cloud in inputs])
+        orders, hits = [], {}
+        for name, values in maps.items():
+            generator = torch.Generator().manual_seed(run.seed)
+            order = ranking(values := values.to(run.device), generator)
             # Deleting the first points leaves what inserting from the other end gives.
-            insertion[name], deletion[name] = rising, falling[:, ::-1]
-        run.progress("Deletion and insertion", len(maps), len(maps))
+            orders += [order, order.flip(1), patch_order(values, labels, generator).flip(1)]
+            if self.options.truth:
+                hits[name] = _share_in_truth(order, self._truth(objects))
+        curves = curves_in_orders(run, inputs, target, orders, self.options.steps)
+        curves = np.concatenate([curves, np.broadcast_to(whole, (len(orders), *whole.shape))], 2)
+        insertion, deletion, by_patches = (
+            dict(zip(maps, own, strict=True))
+            for own in (curves[::3], curves[1::3, :, ::-1], curves[2::3, :, ::-1])
+        )
         remarks = [f"It is measured on {run.selection.describe(objects)}, for {self.choice}."]
         if passed_over:
             remarks.append(f"Not ranked, for other objects or targets: {pcx.listing(passed_over)}.")
         words = self.choice.quantity("probability"), "centre" if target.region is None else "region"
-        return Evidence(objects, deletion, insertion, independent, stable, *words).result(remarks)
+        evidence = Evidence(
+            objects, deletion, insertion, by_patches, hits, independent, stable, *words
+        )
+        return evidence.result(remarks)
+
+    def _truth(self, objects: NDArray[np.int64]) -> Tensor:
+        return torch.as_tensor(self.run.data.batch(objects, self.run.device).parts) == self.part
 
     def _maps(
         self, objects: NDArray[np.int64], inputs: Tensor, target: Target

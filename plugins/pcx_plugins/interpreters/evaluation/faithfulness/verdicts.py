@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,8 @@ UNSTABLE = 0.5
 _MEANINGS = {
     "deletion_auc": "area as points leave; low is good",
     "insertion_auc": "area as points arrive; high is good",
+    "patch_deletion_auc": "area as whole patches leave; low is good",
+    "localization": "share of a map's highest points that lie in the true part; high is good",
     "randomization": "ρ with random weights; 0 is good",
     "stability": "ρ under jitter; 1 is good",
 }
@@ -31,6 +34,8 @@ class Evidence:
     deletion: Mapping[str, NDArray[Any]]
     """(objects, steps + 1) for each method and baseline."""
     insertion: Mapping[str, NDArray[Any]]
+    patch_deletion: Mapping[str, NDArray[Any]]
+    localization: Mapping[str, float]
     randomization: Mapping[str, float]
     stability: Mapping[str, float]
     quantity: str
@@ -43,11 +48,14 @@ class Evidence:
         measures = {
             "deletion_auc": {name: areas(self.deletion[name]).mean() for name in ranked},
             "insertion_auc": {name: areas(self.insertion[name]).mean() for name in ranked},
+            "patch_deletion_auc": {n: areas(self.patch_deletion[n]).mean() for n in ranked},
+            "localization": self.localization,
             "randomization": self.randomization,
             "stability": self.stability,
         }
         pairs = [(kind, name) for kind in measures for name in ranked if name in measures[kind]]
         curves = {"deletion": self.deletion, "insertion": self.insertion}
+        curves["patch_deletion"] = self.patch_deletion
         return pcx.Result(
             metrics={f"{kind}.{name}": measures[kind][name] for kind, name in pairs},
             meanings={f"{kind}.{name}": _MEANINGS[kind] for kind, name in pairs},
@@ -57,16 +65,26 @@ class Evidence:
             | {f"{kind}.{name}": curves[kind][name] for kind in curves for name in ranked},
         )
 
-    def _verdict(self, name: str) -> str:
-        own = areas(self.deletion[name])
+    @cached_property
+    def _costs(self) -> dict[str, dict[str, NDArray[Any]]]:
+        """For each test and method, a number for each object that is low if the method is good."""
+        return {
+            "deletion": {name: areas(own) for name, own in self.deletion.items()},
+            "deletion by patches": {name: areas(own) for name, own in self.patch_deletion.items()},
+            "insertion": {name: -areas(own) for name, own in self.insertion.items()},
+        }
+
+    def _verdict(self, name: str, test: str = "deletion") -> str:
+        costs = self._costs[test]
+        own = costs[name]
         if name in BASELINES:
             return "baseline"
         if len(own) < 2:
             return "one object cannot tell"
-        level = [base for base in BASELINES if not clearly_below(own, areas(self.deletion[base]))]
+        level = [base for base in BASELINES if not clearly_below(own, costs[base])]
         if not level:
             return "better than both baselines"
-        ahead = all(own.mean() < areas(self.deletion[base]).mean() for base in level)
+        ahead = all(own.mean() < costs[base].mean() for base in level)
         return f"no better than {' or '.join(level)}" + (
             " (its lead is within the noise)" if ahead else ""
         )
@@ -85,8 +103,15 @@ class Evidence:
             f"from the {self.origin}."
         ]
         groups: dict[str, list[str]] = {}
-        for name in methods:
-            groups.setdefault(self._verdict(name).capitalize(), []).append(name)
+        for test in self._costs:
+            for name in methods:
+                groups.setdefault(f"In {test}, {self._verdict(name, test)}", []).append(name)
+        if self.localization:
+            first = max(methods, key=self.localization.__getitem__)
+            findings.append(
+                f"{first} finds the true part best: {self.localization[first]:.0%} of its highest "
+                f"points lie in it, against {self.localization['random']:.0%} by chance."
+            )
         groups["Much the same with random weights, so it shows the shape more than the model"] = [
             name for name in methods if self.randomization.get(name, 0) >= MODEL_BLIND
         ]
@@ -102,13 +127,20 @@ class Evidence:
     ) -> list[Figure]:
         table = Table(
             title="Explanations, best first",
-            caption="A method beats a baseline if its deletion area is lower in a paired t-test "
-            "over the objects, at 95% confidence.",
+            caption="A method beats a baseline if its area is better in a paired t-test "
+            "over the objects, at 95% confidence. The verdict is on deletion.",
             columns={
                 "method": ranked,
                 "deletion area": list(measures["deletion_auc"].values()),
                 "insertion area": list(measures["insertion_auc"].values()),
+                "area by patches": list(measures["patch_deletion_auc"].values()),
+                **(
+                    {"localization": [self.localization[n] for n in ranked]}
+                    if self.localization
+                    else {}
+                ),
                 "verdict": [self._verdict(name) for name in ranked],
+                "in insertion": [self._verdict(name, "insertion") for name in ranked],
             },
         )
         figures: list[Figure] = [

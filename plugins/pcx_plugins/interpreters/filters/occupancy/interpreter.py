@@ -70,7 +70,7 @@ class Occupancy:
             )
 
     def update(self, trace: pcx.Trace) -> None:
-        points = trace.batch.points.double().mT.contiguous()
+        points = trace.batch.points.cpu().double().mT.contiguous()
         self.rows.add(mean=points.mean(2), square=points.square().mean(2))
         self.rows.add(low=points.amin((1, 2)), high=points.amax((1, 2)))
 

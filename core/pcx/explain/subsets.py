@@ -1,0 +1,120 @@
+"""The model's answers on many subsets of one cloud.
+
+Where points do not meet before a max pool, as in PointNet, their features are the same in every
+subset. They are then computed once, and a subset costs only the head.
+"""
+
+from contextlib import suppress
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from pcx.base.errors import PcxError
+from pcx.contracts.interpreter import Run
+from pcx.contracts.model import HeldFilters
+from pcx.contracts.signals import PER_POINT_ANSWERS
+from pcx.explain.passes import measure, outputs
+from pcx.explain.target import Form, Target
+
+_LEAST_SAVING = 8
+_TOLERANCE = 1e-4
+
+
+class Subsets:
+    """Asks the model about parts of one cloud. A target's region always stays.
+
+    Args:
+        run: The run.
+        cloud: The (N, C) inputs of one object.
+        target: That object's target.
+    """
+
+    def __init__(self, run: Run, cloud: Tensor, target: Target) -> None:
+        self._run, self._cloud, self._target = run, cloud, target
+        self._layer = shortcut_layer(run, target.signal)
+
+    def values(self, kept: Tensor, form: Form = "log-odds") -> Tensor:
+        """(S,): the target for (S, N) masks of the points that stay."""
+        target, cloud = self._target, self._cloud
+        if target.region is None:
+            return target.value(self.answers(kept), form)
+        groups = _by_size(kept | target.region)
+        values = [measure(self._run, cloud[rows], target.on_rows(rows), form) for _, rows in groups]
+        return torch.cat(values)[torch.cat([group for group, _ in groups]).argsort()]
+
+    def answers(self, kept: Tensor) -> Tensor:
+        """(S, ...): the whole answers, of a model that answers for the object."""
+        run, signal = self._run, self._target.signal
+        if self._layer:
+            return _through_head(run, self._cloud, self._layer, self._features, kept, signal)
+        return _plain(run, self._cloud, kept, signal)
+
+    @cached_property
+    def _features(self) -> Tensor:
+        return _rows(self._run, self._cloud, str(self._layer))
+
+
+def shortcut_layer(run: Run, signal: str) -> str | None:
+    """The layer whose maxima alone give the answer, if its points do not depend on each other."""
+    if (key := f"shortcut layer for {signal}") not in run.memory:
+        model, cloud = run.model, run.inputs([0])[0]
+        can_be = signal not in PER_POINT_ANSWERS and not model.is_random
+        can_be &= model.fewest_points * _LEAST_SAVING <= len(cloud)
+        layers = list(model.pooled_layers or ())[-1:] if can_be else []
+        run.memory[key] = next((own for own in layers if _holds(run, cloud, own, signal)), None)
+    layer: str | None = run.memory[key]
+    return layer
+
+
+def _holds(run: Run, cloud: Tensor, layer: str, signal: str) -> bool:
+    """Tried on a random half of the cloud, and on one side of it."""
+    half = torch.rand(len(cloud), generator=torch.Generator().manual_seed(0)).to(cloud) < 0.5
+    kept = torch.stack([half, cloud[:, :3].sum(1) >= cloud[:, :3].sum(1).quantile(0.75)])
+    with suppress(PcxError):
+        features = _rows(run, cloud, layer)
+        if len(features) != len(cloud) or not half.any():
+            return False
+        return _agree(_rows(run, cloud[half], layer), features[half]) and _agree(
+            _through_head(run, cloud, layer, features, kept, signal),
+            _plain(run, cloud, kept, signal),
+        )
+    return False
+
+
+def _agree(one: Tensor, other: Tensor) -> bool:
+    return one.shape == other.shape and bool(
+        (one - other).abs().max() <= _TOLERANCE * other.abs().max()
+    )
+
+
+def _rows(run: Run, cloud: Tensor, layer: str) -> Tensor:
+    return run.signals(cloud[None], {f"layers:{layer}"}).layers[layer].rows[0].contiguous()
+
+
+def _through_head(
+    run: Run, cloud: Tensor, layer: str, features: Tensor, kept: Tensor, signal: str
+) -> Tensor:
+    """The model runs on the smallest clouds that it takes, with the maxima put into its layer."""
+    import pcx.ops as ops  # It loads numba.
+
+    every, smallest = torch.ones_like(features[0], dtype=torch.bool), run.model.fewest_points
+    answers = []
+    for maxima in ops.subset_maxima(features, kept).split(max(2, 4096 // smallest)):
+        with run.model.pruned({layer: HeldFilters(every, maxima[:, None])}):
+            stand_ins = cloud[:smallest].repeat(len(maxima), 1, 1)
+            answers.append(run.signals(stand_ins, {signal})[signal])
+    return torch.cat(answers)
+
+
+def _plain(run: Run, cloud: Tensor, kept: Tensor, signal: str) -> Tensor:
+    groups = _by_size(kept)
+    answers = torch.cat([outputs(run, cloud[rows], signal) for _, rows in groups])
+    return answers[torch.cat([group for group, _ in groups]).argsort()]
+
+
+def _by_size(kept: Tensor) -> list[tuple[Tensor, Tensor]]:
+    """The masks that keep equally many points can share a pass: their numbers, and those points."""
+    sizes = kept.sum(1)
+    groups = [(sizes == size).nonzero()[:, 0] for size in sizes.unique()]
+    return [(group, kept[group].nonzero()[:, 1].view(len(group), -1)) for group in groups]

@@ -1,0 +1,1 @@
+"""Small patterns and fields that decide a class by themselves."""

@@ -1,0 +1,1 @@
+"""`pcx diff`: how two models differ on the same objects."""
