@@ -24,7 +24,7 @@ def distance(x_i, x_j):
 
 
 class Normed(nn.Module):
-    """A two-layer EdgeConv, whose batch norm makes pcx pass over the edges twice."""
+    """A two-layer EdgeConv with a batch norm inside."""
 
     def __init__(self, inputs):
         super().__init__()
@@ -57,11 +57,13 @@ class TextbookConvolution(nn.Module):
         self.formula, self.linear, self.norm = layer.kernel.formula, layer.linear, layer.norm
         self.names = layer.kernel.names
 
-    def forward(self, x, k, points, centers=None):
+    def forward(self, x, k, points, centers=None, **_):
         with torch.no_grad():
             squares = x.square().sum(2, keepdim=True)
             rows = (2 * x @ x.mT - squares - squares.mT).topk(k).indices
-        rows = (rows + x.shape[1] * torch.arange(len(x))[:, None, None]).flatten(0, 1)
+        rows = (rows + x.shape[1] * torch.arange(len(x), device=x.device)[:, None, None]).flatten(
+            0, 1
+        )
         tables = {"x": x, "p": points}
         if hasattr(self.formula, "per_point"):
             tables |= self.formula.per_point(x, points)
@@ -78,9 +80,11 @@ class TextbookConvolution(nn.Module):
         return values.unflatten(0, x.shape[:2])
 
 
-def make_work(side, kernel):
+def make_work(side, kernel, device="cpu"):
     torch.manual_seed(0)
-    model = pcx.load_model(kernel=OWN.get(kernel, kernel), preset="pytorch", classes=40)
+    model = pcx.load_model(
+        kernel=OWN.get(kernel, kernel), preset="pytorch", classes=40, device=device
+    )
     *layers, _ = model.layers
     for name in layers if side != "pcx" else ():
         layer = TextbookConvolution(model.get_submodule(name))

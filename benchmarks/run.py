@@ -23,11 +23,15 @@ def main(scratch):
         ["interpreters.py"],
         ["tasks.py"],
         ["wrapping.py"],
+        ["subsets.py"],
+        ["data_set.py", "--set=shapes.test=247"],
+        ["explorer.py"],
         ["data.py", f"{scratch}/data"],
         ["report.py", f"{scratch}/results"],
     ):
         print(f"\n## {' '.join([script, *arguments]).replace(scratch, '.')}\n", flush=True)
-        subprocess.run([sys.executable, Path(__file__).with_name(script), *arguments], check=True)
+        command = [sys.executable, Path(__file__).resolve().with_name(script), *arguments]
+        subprocess.run(command, check=True, cwd=scratch)
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ import torch
 from click.testing import CliRunner
 
 import pcx
+from pcx.base.wording import in_command
 from pcx.cli import main
 
 pytest_plugins = ["browsing"]
@@ -41,6 +42,13 @@ def demo():
 @pytest.fixture(scope="session")
 def shapes():
     return pcx.load_data("shapes", limit=20)
+
+
+@pytest.fixture
+def command_wording():
+    """Errors name flags, as the command prints them."""
+    with in_command():
+        yield
 
 
 @pytest.fixture

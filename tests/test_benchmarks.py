@@ -1,5 +1,6 @@
 """The benchmarks are not run here, but they must cover what is bundled."""
 
+import data_set
 import dgcnn
 import interpreters
 import kernels
@@ -8,9 +9,9 @@ import textbook_interpreters
 from helpers import bundled
 
 
-def test_every_interpreter_has_a_row_and_a_peer():
+def test_every_interpreter_has_a_row():
     timed = {case.partition(":")[0] for case in interpreters.CASES}
-    assert bundled("interpreter").keys() <= timed | tasks.CASES.keys()
+    assert bundled("interpreter").keys() <= timed | tasks.CASES.keys() | set(data_set.CASES)
     assert {name.replace("-", "_") for name in tasks.CASES} <= vars(tasks).keys()
     assert {name.replace("-", "_") for name in timed} <= vars(textbook_interpreters).keys()
 

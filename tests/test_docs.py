@@ -5,12 +5,18 @@ In a shell block, `pcx` commands run on little data, and `pip install -e` is imi
 A `console` block needs real data or much time, and only its flags are checked.
 """
 
+import doctest
+import inspect
 import re
 import shlex
 from pathlib import Path
 
+import numpy as np
+import click
 import pytest
+import torch
 
+import pcx
 from installing import install_project
 from pcx.cli import main
 from props import PROPS
@@ -61,6 +67,53 @@ def test_the_long_commands_have_flags_that_exist():
     for command, *words in (shlex.split(line, comments=True) for line in lines):
         known = {flag for option in main.get_command(None, command).params for flag in option.opts}
         assert {word for word in words if word.startswith("--")} <= known
+
+
+FUNCTIONS = [
+    name
+    for name in [*pcx.__all__, "compare", "explore", "diff"]
+    if inspect.isfunction(own := getattr(pcx, name))
+    or (inspect.isclass(own) and ">>>" in (own.__doc__ or ""))
+]
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_help_names_each_argument_and_its_example_runs(name):
+    own = getattr(pcx, name)
+    text, signature = inspect.getdoc(own), inspect.signature(own)
+    assert [arg for arg in signature.parameters if not re.search(rf"\n +\**{arg}: ", text)] == []
+    assert "Returns:" in text or signature.return_annotation is None
+    names, runner = {"pcx": pcx, "np": np, "torch": torch}, doctest.DocTestRunner()
+    outcome = runner.run(doctest.DocTestParser().get_doctest(text, names, name, None, None))
+    assert (outcome.failed, outcome.attempted > 0) == (0, True)
+
+
+def test_every_flag_is_explained_in_a_sentence():
+    for name in main.list_commands(None):
+        for flag in main.get_command(None, name).params:
+            text = (flag.help if isinstance(flag, click.Option) else "It needs none.").partition(
+                "  ["
+            )[0]
+            assert len(text.split()) >= 3, (name, flag.name)
+            assert text.endswith("."), (name, flag.name)
+
+
+@pytest.mark.parametrize(
+    ("written", "in_python"),
+    [
+        ("Give --up y or --up z.", "Give up='y' or up='z'."),
+        ("Leave out --kernel.", "Leave out `kernel`."),
+        ("Or --overwrite. Use --limit 5, then.", "Or overwrite=True. Use limit=5, then."),
+        ("Try --set train.turn=0.", "Try options={'train': {'turn': 0}}."),
+        (
+            ("Give --set wrap.up=y (in Python, `up` of pcx.wrap)."),
+            "Give pcx.wrap(..., up='y').",
+        ),
+        ("Run `pcx train --task x` on a--up or '--data'.", None),
+    ],
+)
+def test_an_error_in_python_names_the_argument(written, in_python):
+    assert str(pcx.PcxError(written)) == (in_python or written)
 
 
 def test_links_lead_somewhere():

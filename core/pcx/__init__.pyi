@@ -24,6 +24,7 @@ from .contracts.fields import UNNAMED as UNNAMED
 from .contracts.fields import Field as Field
 from .contracts.fields import turned_inputs as turned_inputs
 from .contracts.interpreter import Explains as Explains
+from .contracts.interpreter import Interpreter as Interpreter
 from .contracts.interpreter import Run as Run
 from .contracts.interpreter import Trace as Trace
 from .contracts.kernel import Kernel as Kernel
@@ -47,6 +48,7 @@ from .contracts.scenes import Scene as Scene
 from .contracts.scenes import Scenes as Scenes
 from .contracts.signals import Signals as Signals
 from .contracts.source import DataRequest as DataRequest
+from .contracts.source import DataSource as DataSource
 from .data.arrays import channel_axis as channel_axis
 from .data.arrays import channels_last as channels_last
 from .data.class_names import in_natural_order as in_natural_order
@@ -69,8 +71,10 @@ from .plugins.options import options_of as options_of
 from .plugins.parts import Part as Part
 from .plugins.registry import Registry as Registry
 from .results.ply import encode_ply as encode_ply
+from .results.rendering import Renderer as Renderer
 from .results.rendering import render as render
 from .results.results import Objects as Objects
+from .results.results import Provenance as Provenance
 from .results.results import Results as Results
 from .results.storage import load_results as load_results
 from .results.storage import save_results as save_results

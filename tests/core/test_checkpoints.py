@@ -94,6 +94,7 @@ def test_the_bundled_weights_take_only_the_real_edge(demo):
         ({"kernel_distribution": "pcx-mine"}, "from the package 'pcx-mine'. Install"),
     ],
 )
+@pytest.mark.usefixtures("command_wording")
 def test_a_checkpoint_asks_for_its_kernel_and_imports_no_file(mine, changes, message):
     mine.card = mine.card.replace(**changes)
     pcx.save_model(mine, "m.safetensors", overwrite=True)

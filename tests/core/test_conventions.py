@@ -96,6 +96,7 @@ def test_a_flat_segmenter_is_scored_on_each_point_once():
     assert result["segmentation"].metrics["accuracy"] == pytest.approx(1 - 17 / 85)
 
 
+@pytest.mark.usefixtures("command_wording")
 def test_three_features_are_not_guessed_where_the_data_has_some():
     data = pcx.load_data(XYZ, fields={"color": COLOURS})
     with pytest.raises(pcx.PcxError, match=r"wrap.inputs=xyz,color.*wrap.inputs=xyz for"):
@@ -105,6 +106,7 @@ def test_three_features_are_not_guessed_where_the_data_has_some():
 
 
 @pytest.mark.parametrize("as_index", [False, True])
+@pytest.mark.usefixtures("command_wording")
 def test_the_category_comes_from_each_objects_class(as_index):
     def told(data, **options):
         model = pcx.wrap(nets.Categorised(as_index), **options)

@@ -21,7 +21,7 @@ def distance(x_i, x_j):
 @pytest.fixture(params=["compiled", "torch"])
 def path(request, monkeypatch):
     if request.param == "torch":
-        for module in (ops.activation, ops.neighbors, ops.pooling):
+        for module in (ops, ops.activation, ops.neighbors, ops.pooling):
             monkeypatch.setattr(module, "on_cpu_path", lambda *_: False)
 
 

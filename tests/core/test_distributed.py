@@ -11,11 +11,14 @@ import pytest
 import torch
 
 import pcx
+from pcx.commands.process import backend_for
 from pcx.run.processes import ProcessGroup
 from scenes import room
 
 UNMERGEABLE = """
 import pcx
+import pytest
+from pcx.commands.process import backend_for
 
 class Chain:
     "Depends on seeing every object, in order."
@@ -119,3 +122,11 @@ def test_the_blocks_of_a_scene_are_shared_out():
     assert done.returncode == 0, done.stderr
     alone = pcx.interpret(model, "room.npz", "segmentation")["segmentation"].arrays["point_classes"]
     assert (pcx.load_results("r")["segmentation"].arrays["point_classes"] == alone).mean() > 0.999
+
+
+@pytest.mark.parametrize(
+    ("processes", "gpus", "has_nccl", "uses_nccl"),
+    [(2, 2, True, True), (3, 2, True, False), (2, 2, False, False), (2, 0, True, False)],
+)
+def test_nccl_is_asked_for_only_where_it_can_work(processes, gpus, has_nccl, uses_nccl):
+    assert ("nccl" in backend_for(processes, gpus, has_nccl)) == uses_nccl

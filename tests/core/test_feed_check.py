@@ -69,6 +69,7 @@ def accuracy(model, points, labels, up=None, **more):
 @pytest.mark.parametrize(
     ("model_up", "data_up", "flag"), [("y", None, "--up z"), (None, "z", "wrap.up=y|--model-up")]
 )
+@pytest.mark.usefixtures("command_wording")
 def test_the_wrong_up_axis(net, right, fed_rightly, model_up, data_up, flag, labelled):
     points, labels, names = right
     data = pcx.load_data(lying(points), labels=labels if labelled else None, up=data_up)
@@ -96,6 +97,7 @@ def test_own_checkpoints_are_checked_too(demo, shapes, cli):
     assert scored("--weights m --up z --model-up y")["accuracy"] == 1
 
 
+@pytest.mark.usefixtures("command_wording")
 def test_a_few_unlabelled_objects_need_their_axis_if_it_matters(demo, shapes):
     points = lying(shapes.batch([4, 10]).points.numpy())
     with pytest.raises(pcx.PcxError, match="--up y or --up z"):
@@ -106,6 +108,7 @@ def test_a_few_unlabelled_objects_need_their_axis_if_it_matters(demo, shapes):
 
 @pytest.mark.parametrize("labelled", [False, True])
 @pytest.mark.parametrize("change", [lambda p: 1000 * p, lambda p: p / 3, lambda p: p + 2])
+@pytest.mark.usefixtures("command_wording")
 def test_other_units_or_another_place(net, right, fed_rightly, change, labelled):
     points, labels, names = right
     data = pcx.load_data(change(points), labels=labels if labelled else None, up="y")
@@ -149,6 +152,7 @@ def test_class_folders_with_numbers_for_names():
     assert labels.tolist() == list(map(int, data.ids))
 
 
+@pytest.mark.usefixtures("command_wording")
 def test_classes_in_another_order(net, right, demo):
     points, labels, names = right
     data = pcx.load_data(points, labels=labels, class_names=names)
@@ -210,6 +214,7 @@ def test_a_random_networks_maps_are_averaged_until_they_are_clear():
         )
 
 
+@pytest.mark.usefixtures("command_wording")
 def test_the_public_pointnet(test_data):
     data = pcx.load_data(test_data / "data/modelnet40", limit=120)
     weights = test_data / "data/checkpoints/learning3d_pointnet_modelnet40.t7"

@@ -163,6 +163,7 @@ def test_readers_keep_fields_by_name(form):
         ),
     ],
 )
+@pytest.mark.usefixtures("command_wording")
 def test_ambiguous_tables_are_refused(content, message):
     with pytest.raises(pcx.PcxError, match=message):
         pcx.read_cloud(write("a.txt", content))
@@ -216,6 +217,7 @@ GREEN, UP = np.tile([0.0, 1, 0], (40, 1)), np.tile([0.0, 0, 1], (40, 1))
 
 
 @pytest.mark.parametrize("named", [False, True])
+@pytest.mark.usefixtures("command_wording")
 def test_only_directions_turn(named):
     net = Sums(np.eye(9).tolist())
     fields = {"fields": {"rgb": GREEN, "normals": UP}} if named else {}

@@ -107,13 +107,13 @@ def test_no_tensor_grows_with_the_edges(kernel):
     class Watch(TorchDispatchMode):
         def __torch_dispatch__(self, operator, types, args, kwargs=None):
             out = operator(*args, **kwargs or {})
-            sizes.append(out.numel() if torch.is_tensor(out) else 0)
+            sizes.append(out.numel() if torch.is_tensor(out) and not out.is_meta else 0)
             return out
 
     layer, x = PointConvolution(kernel, 32, 32), torch.randn(4, 60, 32, requires_grad=True)
     with Watch():
         layer(x, 20).sum().backward()
-    assert max(sizes) <= 2 * x.numel()
+    assert max(sizes) <= 4 * x.numel()  # Two terms of 64 channels for each point, at most.
 
 
 @pytest.mark.usefixtures("small_chunks")

@@ -24,6 +24,7 @@ def test_two_trainings_cannot_share_a_checkpoint():
     assert list(Path().iterdir()) == [Path("m")]
 
 
+@pytest.mark.usefixtures("command_wording")
 def test_a_cut_resume_file_gives_way_to_overwrite():
     Path("m.resume").write_bytes(b"cut")
     with pytest.raises(pcx.PcxError, match="--overwrite"):

@@ -79,3 +79,11 @@ def test_forked_loader_workers_may_call_after_their_parent():
 def test_an_error_in_a_parallel_loop_reaches_the_caller():
     with pytest.raises(ZeroDivisionError):
         ops.run_tiles(lambda tiles: 1 / 0, 4, 16, 16)
+
+
+def test_the_loops_work_where_torchs_thread_pool_is_not_found(monkeypatch, tmp_path):
+    points = torch.randn(2, 70, 3)
+    expected = ops.nearest_neighbors(points, 5)
+    monkeypatch.setattr(torch, "__file__", str(tmp_path / "__init__.py"))
+    monkeypatch.setattr(ops.cpu, "_parallel_for", ops.cpu._torch_parallel_for())
+    assert torch.equal(ops.nearest_neighbors(points, 5), expected)

@@ -28,6 +28,7 @@ def write_las(path, classes):
 
 
 @pytest.mark.parametrize("blocks", [{}, {"block_size": None, "points": 2000}])
+@pytest.mark.usefixtures("command_wording")
 def test_las_classes_by_their_standard_names_or_a_map(blocks):
     write_las("a.las", np.take([2, 6, 9], LABELS))
     assert scored("a.las", classes=["ground", "Building", "water"], **blocks) == (1, 2000)
@@ -48,6 +49,7 @@ def test_las_that_holds_the_models_own_numbers_or_nothing():
         assert scored(f"{unset}.las") == (None, 0)
 
 
+@pytest.mark.usefixtures("command_wording")
 def test_labels_in_another_order_are_refused():
     data = room_data((POINTS, COLOURS, (LABELS + 1) % 3))
     with pytest.raises(pcx.PcxError, match=r"numbered otherwise.*--label-map"):

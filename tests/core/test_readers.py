@@ -165,6 +165,7 @@ def test_a_bin_files_values_tell_its_columns(columns):
     refused(write("a.bin", path.read_bytes()[:-4]), "cut short")
 
 
+@pytest.mark.usefixtures("command_wording")
 def test_a_bin_file_whose_values_do_not_tell():
     values = np.random.default_rng(0).random((303, 4), np.float32)
     refused(write("a.bin", values.tobytes()), "3 or 4 or 6 columns.*files.columns")

@@ -113,6 +113,7 @@ class Config:
         Path("ran").touch()
 
 
+@pytest.mark.usefixtures("command_wording")
 def test_checkpoints_with_more_than_weights():
     best, ema = Small().state_dict(), Small().state_dict()
     extras = {
@@ -142,8 +143,9 @@ def test_checkpoints_with_more_than_weights():
     assert not Path("ran").exists()
 
 
+@pytest.mark.usefixtures("command_wording")
 def test_the_advice_about_a_layers_axes_works():
     with pytest.raises(pcx.PcxError, match="as BCN") as refusal:
         classifier(Small(), layers="embed:BCN")
-    advice = re.search(r"wrap.layers=(\S+)", str(refusal.value))[1]
+    advice = re.search(r"wrap.layers=(\w+:\w+)", str(refusal.value))[1]
     assert classifier(Small(), layers=advice).layers == {"embed": 16}

@@ -94,6 +94,7 @@ def test_a_scene_with_another_axis_up_is_turned_before_it_is_cut():
     np.testing.assert_allclose(turned, upright, atol=1e-5)
 
 
+@pytest.mark.usefixtures("command_wording")
 def test_a_scene_on_its_side_is_refused():
     net = Picks(3, [2, 2, 2])
     net.pick.weight.data = torch.tensor([[0, 0, -900.0], [0, 0, 0], [0, 0, 900]])
@@ -163,6 +164,7 @@ def test_other_units_are_refused():
         pcx.interpret(by_colour(), room_data((1000 * points, colours, labels)), "segmentation")
 
 
+@pytest.mark.usefixtures("command_wording")
 def test_a_scene_is_never_thinned_unasked():
     for name, count in (("scene", 30_000), ("object", 6000)):
         points, colours, labels = room(count)

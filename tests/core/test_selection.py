@@ -70,6 +70,7 @@ def test_an_interpreter_that_asks_early_gets_the_same_examples():
     np.testing.assert_array_equal(early, run(examples=4)["occlusion"].arrays["objects"])
 
 
+@pytest.mark.usefixtures("command_wording")
 def test_a_regressors_worst_objects():
     model = pcx.wrap(Sums([(1, 0, 0)]), outputs=["drag"])
     targets = np.arange(40) - 19.5 + np.eye(40)[8]

@@ -51,6 +51,7 @@ def test_a_new_result_replaces_only_what_pcx_wrote(results, other):
     }
 
 
+@pytest.mark.usefixtures("command_wording")
 def test_an_edited_file_is_the_users(other):
     (report,) = pcx.render(other, "out")
     report.write_text("edited")

@@ -31,6 +31,7 @@ def assert_close(found, expected):
 @pytest.mark.parametrize(
     "reshape", [lambda x: x, lambda x: x[..., 0], lambda x: x.mT], ids=["BN1", "BN", "B1N"]
 )
+@pytest.mark.usefixtures("command_wording")
 def test_one_number_for_each_point_is_not_a_thousand_classes(reshape):
     model = pcx.wrap(Context([(1, 0, 0)], lambda rows, _: reshape(rows)))
     assert (model.card.task, model.card.classes) == ("regression", None)
@@ -42,6 +43,7 @@ def test_one_number_for_each_point_is_not_a_thousand_classes(reshape):
         explain(model)
 
 
+@pytest.mark.usefixtures("command_wording")
 def test_a_regressors_outputs_go_through_no_softmax():
     with pytest.raises(pcx.PcxError, match=r"wrap\.task=TASK.*classification, regression"):
         explain(pcx.wrap(Sums()))

@@ -63,6 +63,7 @@ def test_another_run_does_not_resume_or_destroy_it():
     )
 
 
+@pytest.mark.usefixtures("command_wording")
 def test_a_finished_checkpoint_is_kept():
     Path("m").write_text("precious")
     with pytest.raises(pcx.PcxError, match="--overwrite"):
@@ -182,6 +183,7 @@ def test_turns_keep_heights_and_distances_and_cover_the_circle(up, axis):
     assert turned[:, 0].mean(0).abs().max() < 0.2
 
 
+@pytest.mark.usefixtures("command_wording")
 def test_turns_need_an_up_axis():
     data = pcx.load_data(torch.randn(10, 30, 3), labels=[0, 1] * 5)
     with pytest.raises(pcx.PcxError, match="--up y or --up z"):

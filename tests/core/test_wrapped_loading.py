@@ -74,7 +74,7 @@ def test_run_and_layers(net, cli):
         ("absent.py:small", "Cannot read absent.py"),
         ("absent:small", "needs the module 'absent'"),
         ("mine.py:", "Write the model as"),
-        ("builtins:dict", "gives dict, not a torch.nn.Module"),
+        ("builtins:list", "gives list, not a torch.nn.Module"),
     ],
 )
 def test_refusals(net, model, message):
@@ -82,6 +82,7 @@ def test_refusals(net, model, message):
         pcx.load_model(model, weights="weights.pt")
 
 
+@pytest.mark.usefixtures("command_wording")
 def test_the_public_pointnet(test_data):
     weights = test_data / "data/checkpoints/learning3d_pointnet_modelnet40.t7"
     model = pcx.load_model("pointnets:PointNet", weights=weights)

@@ -58,6 +58,7 @@ def test_scores_are_found_before_any_softmax(after):
     assert torch.equal(classifier(net)(points), net.head(net.embed(points).amax(1)))
 
 
+@pytest.mark.usefixtures("command_wording")
 def test_two_heads_are_not_guessed_between():
     other = nn.Linear(16, 7)
     net = Small(after=lambda scores, pooled: (scores, other(pooled)))
@@ -86,6 +87,7 @@ def test_an_encoder_offers_its_pooled_output():
     assert torch.equal(model.signals(points, {"latent"})["latent"], net(points))
 
 
+@pytest.mark.usefixtures("command_wording")
 def test_a_network_that_runs_both_ways_round():
     sliced = Small(before=lambda x: x[..., :3])
     assert "channels_last" in classifier(sliced).description
@@ -166,6 +168,7 @@ def test_reading_features_changes_no_gradient(make):
     assert all(gradient.any() for gradient in others)
 
 
+@pytest.mark.usefixtures("command_wording")
 def test_extra_channels_come_from_the_data_or_are_asked_for():
     net, inputs = networks.pointnet(channels=6), clouds(channels=6)
     labelled = pcx.load_data(inputs, labels=net(inputs.mT).argmax(1))
@@ -252,6 +255,7 @@ def test_a_network_that_overwrites_its_input_spoils_no_data():
     assert torch.equal(points, clouds())
 
 
+@pytest.mark.usefixtures("command_wording")
 def test_the_wrong_up_axis_is_refused(demo):
     net = nn.Sequential(demo)
     data = pcx.load_data("shapes", limit=48, points=demo.card.points)

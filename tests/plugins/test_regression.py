@@ -70,6 +70,7 @@ def test_only_symmetric_data_is_mirrored():
 
 
 @pytest.mark.parametrize("task", ["segmentation", "regression"])
+@pytest.mark.usefixtures("command_wording")
 def test_what_the_data_lacks_is_named(task):
     with pytest.raises(
         pcx.PcxError,

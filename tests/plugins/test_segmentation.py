@@ -101,6 +101,7 @@ def test_the_bundled_segmenters_first_layer_reaches_k_points(kernel):
     assert result.metrics["reached"] == 1  # through the global feature
 
 
+@pytest.mark.usefixtures("command_wording")
 def test_regions_add_up_maps_in_the_outputs_units():
     points = np.random.default_rng(0).random((4, 64, 3))
     points[:, :, 1] *= 10  # so that the two patches are the two parts

@@ -9,7 +9,21 @@ _Loop = TypeVar("_Loop", bound=Callable[..., Any])
 
 
 def compiled(loop: _Loop) -> _Loop:
-    """Compile `loop` on first use, to run without the GIL, and cache the code on disk."""
+    """Compile `loop` on first use, to run without the GIL, and cache the code on disk.
+
+    Args:
+        loop: A function on NumPy arrays and numbers that numba can compile.
+
+    Returns:
+        The compiled function.
+
+    Example:
+        >>> @pcx.compiled
+        ... def total(values):
+        ...     return values.sum()
+        >>> total(np.ones(3))
+        3.0
+    """
     try:
         return cast(_Loop, numba.njit(loop, nogil=True, error_model="numpy", cache=True))
     except RuntimeError:  # Neither the install nor the home folder can be written to.

@@ -9,7 +9,18 @@ POINTS_PER_PASS = 4096
 
 
 def resolve_device(name: str | torch.device) -> torch.device:
-    """The device of that name, checked. `auto` is CUDA if there is one, and else the CPU."""
+    """The device of that name, checked. `auto` is CUDA if there is one, and else the CPU.
+
+    Args:
+        name: Such as `cpu`, `cuda:1` or `auto`.
+
+    Returns:
+        The device.
+
+    Example:
+        >>> pcx.resolve_device("cpu")
+        device(type='cpu')
+    """
     if name == "auto":
         return torch.device("cuda" if torch.cuda.is_available() else "cpu")
     try:
@@ -20,9 +31,36 @@ def resolve_device(name: str | torch.device) -> torch.device:
 
 
 def device_of(model: nn.Module) -> torch.device:
+    """Tell where a module's weights are.
+
+    Args:
+        model: Any torch module.
+
+    Returns:
+        The device of its first parameter, or the CPU if it has none.
+
+    Example:
+        >>> pcx.device_of(torch.nn.Linear(3, 8))
+        device(type='cpu')
+    """
+
     return next((weight.device for weight in model.parameters()), torch.device("cpu"))
 
 
 def clouds_per_pass(points: int, device: torch.device) -> int:
-    """On a CPU, few enough that their features stay in the cache and their memory is reused."""
+    """Tell how many clouds to give a model at once.
+
+    On a CPU, they are few enough that their features stay in the cache.
+
+    Args:
+        points: The points in each cloud.
+        device: Where the model runs.
+
+    Returns:
+        The batch size.
+
+    Example:
+        >>> pcx.clouds_per_pass(1024, torch.device("cpu"))
+        4
+    """
     return max(1, POINTS_PER_PASS * (1 if device.type == "cpu" else 16) // points)

@@ -35,9 +35,16 @@ def drafted(path: Path) -> Iterator[BinaryIO]:
             draft.unlink(missing_ok=True)
 
 
-def check_writable(folder: Path) -> None:
-    """Fail now rather than after the work is done. It makes no folder."""
-    with _writing_to(folder):
+def check_writable(folder: StrPath) -> None:
+    """Raise `PcxError` now if a folder cannot be written, and not after the work is done.
+
+    Args:
+        folder: It need not exist, and is not made.
+
+    Example:
+        >>> pcx.check_writable("results/today")
+    """
+    with _writing_to(folder := Path(folder)):
         nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
         tempfile.TemporaryFile(dir=nearest).close()
 

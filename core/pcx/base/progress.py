@@ -7,4 +7,13 @@ Progress = Callable[[str, int, int], None]
 
 
 def silent(task: str, done: int, total: int) -> None:
-    """The default: report to no one."""
+    """The default for every `progress` argument. It reports to no one.
+
+    Args:
+        task: The name of the work at hand.
+        done: How much of it is done.
+        total: How much there is.
+
+    Example:
+        >>> pcx.silent("Reading", 1, 10)
+    """

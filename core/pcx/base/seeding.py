@@ -10,7 +10,19 @@ import torch
 
 @contextmanager
 def seeded(seed: int, device: torch.device | None = None) -> Iterator[None]:
-    """Seed torch inside, on the CPU and on `device`."""
+    """Seed torch inside a `with` block, and put its random state back afterwards.
+
+    Args:
+        seed: The seed.
+        device: A GPU to seed as well as the CPU.
+
+    Returns:
+        A context manager.
+
+    Example:
+        >>> with pcx.seeded(0):
+        ...     weights = torch.rand(3)
+    """
     gpus = [device.index or 0] if device and device.type == "cuda" else []
     with torch.random.fork_rng(devices=gpus):
         torch.default_generator.manual_seed(seed)

@@ -11,6 +11,7 @@ from typing import Any
 import click
 
 from pcx.base.errors import PcxError, PluginError
+from pcx.base.wording import in_command
 from pcx.commands.process import collect_garbage_rarely, make_output_harmless
 from pcx.plugins.registry import Registry
 
@@ -26,7 +27,8 @@ class _Commands(click.Group):
 
     def main(self, *args: Any, **kwargs: Any) -> Any:
         make_output_harmless()
-        return super().main(*args, **kwargs)
+        with in_command():
+            return super().main(*args, **kwargs)
 
     def list_commands(self, context: click.Context) -> list[str]:
         return list(

@@ -17,13 +17,21 @@ _MOST_POINTS_HELD = 100_000
 
 @click.command("export")
 @click.argument("folder", type=Path)
-@click.option("--object", "objects", multiple=True, help="An id. Repeatable.  [default: all]")
+@click.option(
+    "--object",
+    "objects",
+    multiple=True,
+    help=("The id of an object to export. Repeat the flag for several.  [default: all]"),
+)
 @click.option(
     "--format",
     "kind",
     type=click.Choice(_FORMATS),
     default="ply",
-    help="A LAS or LAZ made from one keeps all its attributes and its coordinate system.",
+    help=(
+        "The kind of file. A LAS or LAZ made from one keeps all its attributes and its "
+        "coordinate system."
+    ),
 )
 @click.option("--data", help="Where the run's data is now.  [default: where it was]")
 @click.option("--out", type=Path, help="The folder for the files.  [default: FOLDER/export]")

@@ -14,8 +14,18 @@ if TYPE_CHECKING:
 @click.command("layers")
 @click.option("--model", required=True, help="MODULE:FACTORY, or the name of a model plugin.")
 @click.option("--weights", help="A checkpoint, to check that it fits.")
-@click.option("--device", default="auto", help="cpu, cuda, ...; auto prefers CUDA.")
-@click.option("--set", "assignments", multiple=True, metavar="wrap.OPTION=VALUE", help="Override.")
+@click.option(
+    "--device",
+    default="auto",
+    help=("Where to compute, such as cpu or cuda. With auto, a GPU is used if there is one."),
+)
+@click.option(
+    "--set",
+    "assignments",
+    multiple=True,
+    metavar="wrap.OPTION=VALUE",
+    help="Override one of the choices that pcx has made.",
+)
 def layers_command(**flags: Any) -> None:
     """Show how pcx feeds a model, and which layers it reads."""
     from rich.table import Table

@@ -11,7 +11,15 @@ from pcx.plugins.registry import Registry
 
 @click.command("render")
 @click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
-@click.option("--renderer", "renderers", multiple=True, default=["html"], help="Repeatable.")
+@click.option(
+    "--renderer",
+    "renderers",
+    multiple=True,
+    default=["html"],
+    help=(
+        "How to draw the results: html, png, csv, vtk, ply or window. Repeat the flag for several."
+    ),
+)
 @click.option(
     "--objects",
     metavar="ID,ID|mistakes|worst:N",

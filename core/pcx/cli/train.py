@@ -23,15 +23,23 @@ from pcx.plugins.registry import Registry
 
 
 @click.command("train")
-@click.option("--model", help="The network.  [default: the bundled classifier]")
-@click.option("--kernel", help="A name, or FILE.py:NAME.  [default: the model's own]")
+@click.option("--model", help="The model plugin to train.  [default: the bundled classifier]")
+@click.option(
+    "--kernel", help=("The kernel, by name or as FILE.py:NAME.  [default: the model's own]")
+)
 @click.option("--preset", default="quick", help="The network's size and recipe: quick, paper, ...")
-@click.option("--epochs", type=click.IntRange(min=1), help="[default: the preset's]")
+@click.option(
+    "--epochs",
+    type=click.IntRange(min=1),
+    help=("How many times to pass over the training data.  [default: the preset's]"),
+)
 @task_flag
 @inputs_flag
 @data_flags
 @truth_flags
-@click.option("--out", type=Path, help="The checkpoint.  [default: MODEL-KERNEL.safetensors]")
+@click.option(
+    "--out", type=Path, help=("The checkpoint file to write.  [default: MODEL-KERNEL.safetensors]")
+)
 @settings_flags
 def train_command(
     model: str | None,

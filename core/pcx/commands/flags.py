@@ -83,7 +83,11 @@ def data_flags(command: Command) -> Command:
             "--data", help="A file, a folder or a built-in data set.  [default: built-in]"
         ),
         click.option("--limit", type=count, help="Use a seeded sample of this many objects."),
-        click.option("--points", type=count, help="Points in a cloud.  [default: the model's]"),
+        click.option(
+            "--points",
+            type=count,
+            help=("How many points each cloud is given.  [default: the model's]"),
+        ),
         click.option("--up", type=click.Choice(["y", "z"]), help="The data's vertical axis."),
         click.option(
             "--seed",
@@ -91,7 +95,13 @@ def data_flags(command: Command) -> Command:
             default=0,
             help="Seed for sampling points and objects, and for random methods.",
         ),
-        click.option("--device", default="auto", help="cpu, cuda, ...; auto prefers CUDA."),
+        click.option(
+            "--device",
+            default="auto",
+            help=(
+                "Where to compute, such as cpu or cuda. With auto, a GPU is used if there is one."
+            ),
+        ),
     )(command)
 
 

@@ -22,9 +22,18 @@ _DEFAULT_PARENT = Path("pcx-results")
 
 def output_flags(command: Command) -> Command:
     return stack(
-        click.option("--examples", type=click.IntRange(min=1), default=40, help="Objects to draw."),
         click.option(
-            "--renderer", "renderers", multiple=True, default=["html"], help="Repeatable."
+            "--examples", type=click.IntRange(min=1), default=40, help="How many objects to draw."
+        ),
+        click.option(
+            "--renderer",
+            "renderers",
+            multiple=True,
+            default=["html"],
+            help=(
+                "How to draw the results: html, png, csv, vtk, ply or window. Repeat the flag "
+                "for several."
+            ),
         ),
         click.option("--json", "as_json", is_flag=True, help="Print result.json, and no summary."),
     )(command)

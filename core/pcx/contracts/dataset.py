@@ -110,6 +110,8 @@ def refusal(problems: Sequence[str], most: int = 200) -> PcxError:
 
 @dataclass(frozen=True)
 class Batch:
+    """Some objects of a data set, as tensors on one device."""
+
     points: Tensor
     """(B, N, 3), float32."""
     indices: NDArray[np.int64]
@@ -140,7 +142,10 @@ class Batch:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Dataset:
-    """Iterating gives batches, any number of times."""
+    """Point clouds with ids, and perhaps labels, parts, targets and fields.
+
+    `load_data` makes one. Iterating over it gives batches, any number of times.
+    """
 
     name: str
     clouds: PerObject = field(repr=False)

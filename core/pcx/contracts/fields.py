@@ -102,7 +102,22 @@ def columns_of(fields: Sequence[Field]) -> Iterator[tuple[Field, slice]]:
 def turned_inputs(
     inputs: "Tensor", fields: Sequence[Field], points: "Tensor", turn: "Callable[[Tensor], Tensor]"
 ) -> "Tensor":
-    """(B, N, C) inputs with these new `points`, and with `turn` applied to each direction."""
+    """Give a model's inputs new points, and turn their directions along with them.
+
+    Args:
+        inputs: Shaped (B, N, C): x, y, z and then the fields.
+        fields: The model's, from its card.
+        points: The new (B, N, 3) points.
+        turn: Is applied to each field that is a direction, such as the normals.
+
+    Returns:
+        The new (B, N, C) inputs.
+
+    Example:
+        >>> inputs, fields = torch.ones(1, 1, 6), [pcx.Field.parse("normal")]
+        >>> pcx.turned_inputs(inputs, fields, -inputs[..., :3], torch.neg).sum()
+        tensor(-6.)
+    """
     import torch  # Results are read without it.
 
     moved = [

@@ -139,7 +139,9 @@ class Run(Passes):
 
 
 class Interpreter(Protocol):
-    """Its class may also have an `Options` class, and follow any of the protocols below.
+    """An analysis of a model on data: it is shown each batch, and then gives a `Result`.
+
+    Its class may also have an `Options` class, and follow any of the protocols below.
 
     Its texts `title`, `about` and `yardstick` go into its `Result`, if it has them.
     """

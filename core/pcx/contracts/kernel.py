@@ -37,7 +37,21 @@ class _DeclaredLinear(Protocol):
 
 
 def linear(kernel: _Declared) -> _Declared:
-    """Declare that a function is linear in `x_i` and `x_j`, so that it runs with no edge tensor."""
+    """Declare that a kernel is linear in `x_i` and `x_j`.
+
+    On a CPU, pcx finds that out by itself. Declared, the kernel needs no edge tensor on any device.
+
+    Args:
+        kernel: The function. pcx verifies the claim when a layer is built.
+
+    Returns:
+        The same function.
+
+    Example:
+        >>> @pcx.linear
+        ... def offset(x_i, x_j):
+        ...     return x_j - x_i
+    """
     kernel.is_linear = True  # type: ignore[attr-defined]
     return kernel
 

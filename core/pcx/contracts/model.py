@@ -188,7 +188,19 @@ class Trainable(Model):
 
 @contextmanager
 def evaluating(model: nn.Module) -> Iterator[None]:
-    """Evaluation mode in full precision, without gradients. All is put back afterwards."""
+    """Evaluation mode in full precision, without gradients. All is put back afterwards.
+
+    Args:
+        model: Any torch module.
+
+    Returns:
+        A context manager.
+
+    Example:
+        >>> with pcx.evaluating(net := torch.nn.Dropout()):
+        ...     net.training
+        False
+    """
     keep_float64 = not isinstance(model, Model) or model.keeps_float64
     flags = [(module, module.training) for module in model.modules()]
     try:

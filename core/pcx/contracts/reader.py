@@ -38,6 +38,8 @@ class Cloud:
 
 @dataclass(frozen=True)
 class ReadRequest:
+    """What a reader of files is asked for."""
+
     fields: bool = True
     """Whether the fields are wanted. If not, a reader may save the time."""
     columns: Columns | None = None

@@ -12,6 +12,8 @@ Share = Annotated[float, Field(ge=0, lt=1)]
 
 
 class Recipe(Options):
+    """How a model is trained. `--set train.OPTION=VALUE` changes one of these."""
+
     epochs: PositiveInt = 20
     """Passes over the training data."""
     batch_size: int = Field(default=32, ge=2)

@@ -12,6 +12,8 @@ from pcx.contracts.dataset import Array
 
 @dataclass(frozen=True, eq=False)
 class Scene:
+    """One scan, and which of its points each of its blocks holds."""
+
     id: str
     points: Array
     """(n, 3): all its finite points, in its own order and coordinates."""

@@ -12,6 +12,8 @@ from pcx.plugins.registry import Registry
 
 @dataclass(frozen=True)
 class DataRequest:
+    """What a data-set plugin is asked for."""
+
     path: Path | None = None
     """What the user pointed at. None if they named the plugin instead."""
     points: int | None = None

@@ -11,7 +11,18 @@ _MOST_CHANNELS = 16
 
 
 def channels_last(array: NDArray[Any]) -> NDArray[Any]:
-    """(..., N, C) with x, y and z first, from a few channels on either axis or from fields."""
+    """Bring an array of points into the layout that pcx uses.
+
+    Args:
+        array: It has a few channels on either of its last two axes, or named fields.
+
+    Returns:
+        The points, shaped (..., N, C), with x, y and z first.
+
+    Example:
+        >>> pcx.channels_last(np.zeros((3, 500))).shape
+        (500, 3)
+    """
     if array.dtype.names:
         fields = {name.lower(): name for name in array.dtype.names}
         if not {*"xyz"} <= fields.keys():
@@ -25,7 +36,18 @@ def channels_last(array: NDArray[Any]) -> NDArray[Any]:
 
 
 def channel_axis(shape: tuple[int, ...]) -> int | None:
-    """None if no array of that shape can hold points."""
+    """Tell on which axis an array of points has x, y, z and any fields.
+
+    Args:
+        shape: The array's shape.
+
+    Returns:
+        The axis, or None if no array of that shape can hold points.
+
+    Example:
+        >>> pcx.channel_axis((8, 500, 3)) in (2, -1)
+        True
+    """
     if len(shape) not in (2, 3):
         return None
     fitting = [axis for axis in (-1, -2) if 3 <= shape[axis] <= _MOST_CHANNELS]

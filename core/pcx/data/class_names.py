@@ -5,7 +5,18 @@ from collections.abc import Iterable, Sequence
 
 
 def in_natural_order(names: Iterable[str]) -> list[str]:
-    """Class names by their number if all are numbers, and else as text."""
+    """Sort class names by their number if all are numbers, and else as text.
+
+    Args:
+        names: The names.
+
+    Returns:
+        The sorted names.
+
+    Example:
+        >>> pcx.in_natural_order(["10", "9"])
+        ['9', '10']
+    """
     ordered = sorted(names)
     return sorted(ordered, key=int) if are_numbers(ordered) else ordered
 

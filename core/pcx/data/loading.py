@@ -77,6 +77,15 @@ def load_data(
         options: The data-set plugin's, such as `{"files": {"classes": "car,chair"}}`.
         registry: Where to find data-set plugins and readers.
         progress: Called with a task's name, the amount done and the total.
+
+    Returns:
+        The `Dataset`. Clouds in files are read when they are needed.
+
+    Example:
+        >>> len(pcx.load_data("shapes", "test", limit=20))
+        20
+        >>> pcx.load_data(np.ones((2, 64, 3)), labels=["cat", "dog"]).class_names
+        ('cat', 'dog')
     """
     check_count(points)
     if source is None:

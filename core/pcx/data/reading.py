@@ -73,12 +73,30 @@ def read_cloud(
     Returns:
         `points` as float64 (N, 3), and `fields`: `color` from 0 to 1, `normal`, `intensity`,
         `label`, and any other under the file's own name. A mesh always has normals.
+
+    Example:
+        >>> np.savetxt("scan.csv", np.eye(4), delimiter=",", header="x,y,z,heat", comments="")
+        >>> list(pcx.read_cloud("scan.csv").fields)
+        ['heat']
     """
     return _read_finite(path, ReadRequest(columns=columns), registry)
 
 
 def read_points(path: StrPath, *, columns: Columns | None = None) -> Floats:
-    """The `points` of `read_cloud`, without the time that the fields take."""
+    """The `points` of `read_cloud`, without the time that the fields take.
+
+    Args:
+        path: A file of points or a mesh.
+        columns: For a file that does not describe its columns, their number or their names.
+
+    Returns:
+        The finite points or vertices, as float64 (N, 3).
+
+    Example:
+        >>> np.savetxt("scan.xyz", np.arange(15).reshape(5, 3))
+        >>> pcx.read_points("scan.xyz").shape
+        (5, 3)
+    """
     return _read_finite(path, ReadRequest(fields=False, columns=columns), None).points
 
 

@@ -22,6 +22,17 @@ def fingerprint(part: Part) -> str:
     """A hash that changes with its code, its helpers' code, pcx's own, and a kernel's output.
 
     Comments do not count, and neither do definitions in its file that it does not use.
+
+    Args:
+        part: A part, as a `Registry` finds it.
+
+    Returns:
+        The hash, as text.
+
+    Example:
+        >>> edge, full = (pcx.Registry().find("kernel", name) for name in ("edge", "full"))
+        >>> pcx.fingerprint(edge) == pcx.fingerprint(full)
+        False
     """
     # The output shows what no file does, such as the values that a closure holds.
     output = [f"{number:.4g}" for number in signature(part)] if part.kind == "kernel" else []

@@ -63,6 +63,13 @@ def load_model(
         options: The model's, such as `{"dgcnn": {"k": 10}}`.
         device: Where it runs. `auto` prefers CUDA.
         registry: Where to find models and kernels.
+
+    Returns:
+        The model, whose `card` says how it is to be fed.
+
+    Example:
+        >>> pcx.load_model("dgcnn", kernel="edge")(torch.rand(2, 100, 3)).shape
+        torch.Size([2, 10])
     """
     if isinstance(model, torch.nn.Module) or (isinstance(model, str) and ":" in model):
         if kernel is not None or preset is not None:
@@ -145,7 +152,16 @@ def input_fields(
 
 
 def save_model(model: Model, path: StrPath, *, overwrite: bool = False) -> None:
-    """Write a model from `load_model` or `train` as a checkpoint."""
+    """Write a model from `load_model` or `train` as a checkpoint.
+
+    Args:
+        model: The model.
+        path: The file to write, which usually ends in .safetensors.
+        overwrite: Whether to replace a file that is there.
+
+    Example:
+        >>> pcx.save_model(pcx.load_model(), "copy.safetensors")
+    """
     if Path(path).exists() and not overwrite:
         raise PcxError(f"{path} exists. Choose another name, or pass overwrite=True.")
     write_checkpoint(Path(path), model.card, model.state_dict())

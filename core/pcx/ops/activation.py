@@ -11,6 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 
+from pcx.base.precision import plain_gradients
 from pcx.ops import activation_loops as loops
 from pcx.ops.cpu import buffer, on_cpu_path, run_tiles
 from pcx.ops.neighbors import batch_rows
@@ -59,7 +60,7 @@ def _maxima(table: Tensor, rows: Tensor) -> Tensor:
 
     So training finds the winners first, a slot at a time, and then takes them by their index.
     """
-    if not table.requires_grad:
+    if not table.requires_grad or plain_gradients.get():
         return F.embedding_bag(rows, table, mode="max")
     with torch.no_grad():
         maxima = F.embedding_bag(rows, table.detach(), mode="max")

@@ -64,7 +64,20 @@ def parse(schema: type[_Parsed], owner: str, values: Mapping[str, Any]) -> _Pars
 
 
 def options_of(part: Part, settings: Settings | None) -> Options:
-    """A part's validated options. One that declares no `Options` takes none."""
+    """A part's validated options. One that declares no `Options` takes none.
+
+    Args:
+        part: A part, as a `Registry` finds it.
+        settings: Option values by the name of their part.
+
+    Returns:
+        An instance of the part's `Options`.
+
+    Example:
+        >>> lime = pcx.Registry().find("interpreter", "lime")
+        >>> pcx.options_of(lime, {"lime": {"patches": "8"}}).patches
+        8
+    """
     schema = target.Options if isinstance(target := part.load(), HasOptions) else Options
     return parse(schema, part.name, (settings or {}).get(part.name, {}))
 

@@ -24,6 +24,8 @@ CHECKED_KINDS: tuple[Kind, ...] = ("kernel", "model", "interpreter", "renderer",
 
 @dataclass(frozen=True, eq=False)
 class Part:
+    """One named kernel, model, interpreter, renderer, data set, reader or command."""
+
     kind: Kind
     name: str
     target: object

@@ -18,7 +18,17 @@ _HOOKS = [name for name in vars(Hooks) if name.startswith("pcx_")]
 
 
 class Registry:
-    """The parts that pcx can use. With `installed=False` it starts empty."""
+    """The parts that pcx can use: those of the installed packages, and any that a host adds.
+
+    Args:
+        installed: With False, it starts empty.
+
+    Example:
+        >>> registry = pcx.Registry()
+        >>> registry.add("kernel", "offset", lambda x_i, x_j: x_j - x_i)
+        >>> registry.find("kernel", "offset").name
+        'offset'
+    """
 
     def __init__(self, *, installed: bool = True) -> None:
         self._manager = pluggy.PluginManager("pcx")

@@ -20,7 +20,22 @@ def encode_ply(
     normals: NDArray[Any] | None = None,
     comments: Iterable[str] = (),
 ) -> bytes:
-    """(N, 3) points, doubles if they are float64, and each (N,) field as `scalar_NAME`."""
+    """Make a binary PLY file that CloudCompare and MeshLab open.
+
+    Args:
+        points: Shaped (N, 3). They are stored as doubles if they are float64.
+        fields: An (N,) array by name. Each becomes the property `scalar_NAME`.
+        colours: Shaped (N, 3), from 0 to 255.
+        normals: Shaped (N, 3).
+        comments: Lines for the header.
+
+    Returns:
+        The file's content.
+
+    Example:
+        >>> pcx.encode_ply(np.zeros((2, 3)), {"heat": np.ones(2)})[:3]
+        b'ply'
+    """
     write_ply(file := io.BytesIO(), points, fields, colours, normals, comments)
     return file.getvalue()
 

@@ -40,6 +40,23 @@ def render(
     """Draw results into `folder`, and return the files.
 
     A renderer that fails stops no other: its error is raised after theirs are written.
+
+    Args:
+        results: From `interpret`, `compare`, `diff` or `load_results`.
+        folder: Where the files go. It is made if need be.
+        renderers: Their names or classes: `html`, `png`, `csv`, `vtk`, `ply` or `window`.
+        options: The renderers' options, such as `{"png": {"azimuth": 30}}`.
+        overwrite: Whether to replace files that pcx did not write, or that were changed.
+        registry: Where to find the parts.
+
+    Returns:
+        The paths of the files.
+
+    Example:
+        >>> data = pcx.load_data("shapes", limit=4)
+        >>> results = pcx.interpret(pcx.load_model(), data, ["cam"])
+        >>> [file.name for file in pcx.render(results, "run")]
+        ['report.html']
     """
     output = OutputFolder(folder, results.provenance.identity, overwrite=overwrite)
     written, errors = [], []

@@ -22,7 +22,22 @@ _LOCATION_FILE, _WEIGHTS_FILE = ".pcx-data-location", ".pcx-weights-location"
 
 
 def save_results(results: Results, folder: StrPath, *, overwrite: bool = False) -> Path:
-    """Save into `folder`, replacing an earlier result there. Return the path of result.json."""
+    """Save results into a folder, in place of any earlier result there.
+
+    Args:
+        results: From `interpret`, `compare` or `diff`.
+        folder: It is made if need be.
+        overwrite: Whether to replace files that pcx did not write, or that were changed.
+
+    Returns:
+        The path of result.json.
+
+    Example:
+        >>> data = pcx.load_data("shapes", limit=4)
+        >>> results = pcx.interpret(pcx.load_model(), data, ["cam"])
+        >>> pcx.save_results(results, "run").name
+        'result.json'
+    """
     arrays: dict[str, Any] = {}
     content = {
         "format": FORMAT,
@@ -51,7 +66,20 @@ def save_results(results: Results, folder: StrPath, *, overwrite: bool = False) 
 
 
 def load_results(folder: StrPath) -> Results:
-    """Read what `save_results` or `pcx run` wrote. It needs no model, no data and no torch."""
+    """Read what `save_results` or `pcx run` wrote. It needs no model, no data and no torch.
+
+    Args:
+        folder: The result folder, or its result.json.
+
+    Returns:
+        The results, as `interpret` gave them.
+
+    Example:
+        >>> data = pcx.load_data("shapes", limit=4)
+        >>> results = pcx.interpret(pcx.load_model(), data, ["cam"])
+        >>> list(pcx.load_results(pcx.save_results(results, "run")))
+        ['cam']
+    """
     path = Path(folder).expanduser()
     path = path if path.name == RESULT_FILE else path / RESULT_FILE
     try:

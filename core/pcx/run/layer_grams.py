@@ -15,7 +15,7 @@ _FEWEST, _GROUPS, _IN_A_GROUP, _ROWS = 8, 16, 4, 64
 def gram_objects(run: Run) -> Positions:
     """The same for any model. They come in groups, so that few batches must give their layers."""
     count = len(run.data)
-    if count < _FEWEST or not run.model.layers or "features" not in run.model.offers:
+    if count < _FEWEST or "features" not in run.model.offers:
         return np.zeros(0, np.int64)
     starts = np.linspace(0, (count - 1) // _IN_A_GROUP, _GROUPS).round().astype(int) * _IN_A_GROUP
     objects = np.unique(starts[:, None] + np.arange(_IN_A_GROUP))

@@ -57,6 +57,12 @@ def interpret(
 
     Returns:
         Each interpreter's `Result`. One that fails is listed in `failures`, unless all do.
+
+    Example:
+        >>> data = pcx.load_data("shapes", limit=4)
+        >>> results = pcx.interpret(pcx.load_model(), data, ["cam"])
+        >>> results["cam"].arrays["values"].shape
+        (4, 1024)
     """
     registry = registry or installed_registry()
     parts = registry.find_all("interpreter", interpreters)

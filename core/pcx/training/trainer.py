@@ -82,6 +82,14 @@ def train(
         registry: Where to find the parts.
         progress: Called with a task's name, the amount done and the total.
         on_epoch: Called with each epoch's figures.
+
+    Returns:
+        The trained model, in evaluation mode.
+
+    Example:
+        >>> model = pcx.train("dgcnn", "shapes", preset="tiny", epochs=1, limit=20, points=64)
+        >>> len(model.card.training["history"])
+        1
     """
     registry, target = registry or Registry(), resolve_device(device)
     path, group = None if out is None else Path(out).expanduser(), ProcessGroup.of(distributed)

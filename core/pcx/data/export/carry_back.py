@@ -27,6 +27,8 @@ from pcx.results.results import Results
 
 @dataclass(frozen=True)
 class Carried:
+    """One object or scene with all its points, and the results' values on them."""
+
     index: int
     """The object's position in the run, or the scene's among the run's scenes."""
     id: str
@@ -57,6 +59,23 @@ def carry_back(
 
     The data is found by the results' provenance, and checked against their hash. Pass it if it
     has moved or was no path.
+
+    Args:
+        results: From `interpret` or `load_results`.
+        data: The run's data, if it has moved or was no path.
+        objects: The ids of the objects or scenes to carry. By default all that were explained.
+        registry: Where to find the parts.
+        progress: Called with a task's name, the amount done and the total.
+
+    Returns:
+        Each object with all its points, and the results' values on them.
+
+    Example:
+        >>> data = pcx.load_data("shapes", limit=4)
+        >>> results = pcx.interpret(pcx.load_model(), data, ["cam"])
+        >>> first = next(pcx.carry_back(results))
+        >>> first.values["cam.values"].shape
+        (1024,)
     """
     record, ids = results.provenance.data, whole_ids(results)
     maps = {f"{who}.{name}": own for who in results for name, own in results[who].maps.items()}

@@ -56,6 +56,15 @@ def wrap(
         decoder: The one that makes a cloud from the code.
         block_inputs: With `block_size`: is given a `pcx.Block`, and makes all (N, C) inputs for it.
         **options: `up`, `normalization` and the others that `pcx list wrap` shows.
+
+    Returns:
+        A model for `interpret` and `explore`.
+
+    Example:
+        >>> from torch import nn
+        >>> net = nn.Sequential(nn.Conv1d(3, 8, 1), nn.AdaptiveMaxPool1d(1), nn.Flatten())
+        >>> pcx.wrap(net, task="embedding").card.task
+        'embedding'
     """
     if isinstance(net, Wrapped):
         net = net.net

@@ -192,5 +192,5 @@ class Maximization:
             ),
         )
         title = f"Shapes that are bent to excite the {kind}"
-        figure = Clouds(title=title, names=tuple(responses), views=views, layout="together")
+        figure = Clouds(title=title, names=tuple(responses), views=views[::-1], layout="together")
         return figure, after, np.array(reached)

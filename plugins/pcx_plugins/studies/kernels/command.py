@@ -14,18 +14,33 @@ from pcx import commands
     "--kernel",
     "kernels",
     multiple=True,
-    help="A name or FILE.py:NAME. Repeat it; a lone one meets edge.  [default: the paper's four]",
+    help=(
+        "A kernel, by name or as FILE.py:NAME. Repeat the flag for several. A single one is "
+        "compared with edge.  [default: the paper's four]"
+    ),
 )
-@click.option("--seeds", type=click.IntRange(min=1), default=3, help="Trainings of each kernel.")
 @click.option(
-    "--preset", help="[default: tiny on built-in data; else study for a classifier, or quick]"
+    "--seeds", type=click.IntRange(min=1), default=3, help="How often each kernel is trained."
 )
-@click.option("--epochs", type=click.IntRange(min=1), help="[default: the preset's]")
+@click.option(
+    "--preset",
+    help=(
+        "The network's size and recipe.  [default: tiny on built-in data; else study for a "
+        "classifier, or quick]"
+    ),
+)
+@click.option(
+    "--epochs",
+    type=click.IntRange(min=1),
+    help=("How many times to pass over the training data.  [default: the preset's]"),
+)
 @commands.task_flag
 @commands.inputs_flag
 @commands.data_flags
 @commands.truth_flags
-@click.option("--out", type=Path, default="pcx-compare", help="For the report and all the runs.")
+@click.option(
+    "--out", type=Path, default="pcx-compare", help="The folder for the report and all the runs."
+)
 @commands.output_flags
 @commands.settings_flags
 def compare_command(

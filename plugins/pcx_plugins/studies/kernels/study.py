@@ -60,15 +60,42 @@ def compare(
     progress: Progress = silent,
     on_estimate: Callable[[float], None] | None = None,
 ) -> Results:
-    """Compare kernels with `edge`, or with the first if `edge` is not among several.
+    """Train several kernels alike, and judge them against `edge`, or else against the first.
 
-    The runs are kept under `out`, and a later call does only those that are missing. A kernel that
-    fails is listed in the results' `failures`. `on_estimate` gets the expected seconds.
-    The preset is `tiny` with 512 points on built-in data. On other data it is `study` for
-    classification and else `quick`. The task and the data's truth are as for `pcx.train`.
+    The runs are kept under `out`, and a later call does only those that are missing.
 
-    With `distributed`, all processes of torch's default group make this call and share the runs.
-    They must see the same `out`.
+    Args:
+        kernels: Their names, `FILE.py:NAME`, functions or classes. A lone one meets `edge`.
+        data: Anything that `load_data` takes. By default the built-in data of the task.
+        out: The folder for the checkpoints and the results of all runs.
+        task: `segmentation` or `regression`, in place of classification.
+        targets: The numbers to predict, as for `load_data`.
+        label_field: The field that holds each point's label, as for `load_data`.
+        label_map: The class for each of the points' labels, as for `load_data`.
+        seeds: How often each kernel is trained.
+        preset: The network's size and recipe. By default `tiny` with 512 points on built-in data.
+            On other data it is `study` for classification, and else `quick`.
+        epochs: In place of the preset's.
+        inputs: The fields that the networks take, such as `["xyz", "normal"]`.
+        limit: Use a seeded sample of this many objects of each split.
+        points: In place of the preset's point count.
+        up: The data's vertical axis, if it does not say.
+        seed: The first training's seed. The others follow it.
+        examples: How many objects are drawn.
+        options: Those of `dgcnn`, `train`, the data-set plugin and the interpreters.
+        device: Where it trains. `auto` prefers CUDA.
+        distributed: All processes of torch's default group make this call, with the same `out`.
+        registry: Where to find the parts.
+        progress: Called with a task's name, the amount done and the total.
+        on_estimate: Called once with the seconds that the trainings are expected to take.
+
+    Returns:
+        The verdict and its evidence. A kernel that fails is listed in `failures`.
+
+    Example:
+        >>> brief = {"seeds": 1, "epochs": 1, "limit": 20, "points": 64, "preset": "tiny"}
+        >>> "verdict" in pcx.compare(["center"], out="study", **brief)
+        True
     """
     registry, settings, folder = registry or Registry(), dict(options or {}), Path(out).expanduser()
     entrants = registry.find_all("kernel", kernels)

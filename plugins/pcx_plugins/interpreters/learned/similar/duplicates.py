@@ -9,8 +9,8 @@ from torch import Tensor
 
 from pcx import ops
 
-SAME_POINTS, SAME_SHAPE = 0.01, 1.15
-"""Bounds on `likeness`. Two random samples of one surface give about 1."""
+COPY, SAME_SHAPE = 0.75, 1.15
+"""Bounds on `likeness`. Two samples of one surface give about 1, or less if they share points."""
 _WAVES = 48
 
 

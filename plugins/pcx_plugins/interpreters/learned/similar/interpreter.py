@@ -12,7 +12,7 @@ from pydantic import Field, PositiveInt, field_serializer
 import pcx
 from pcx.figures import Clouds, Figure, Table, View
 from pcx_plugins.interpreters.learned.similar.duplicates import (
-    SAME_POINTS,
+    COPY,
     SAME_SHAPE,
     likeness,
     signature,
@@ -55,7 +55,7 @@ class Similar:
         training: Any = None
         """The training data: a path or, in Python, any data. By default the data's train split.
         If there is none, the objects are compared with each other."""
-        objects: PositiveInt = 4000
+        objects: PositiveInt = 3000
         """How many training objects go through the model. Leaks are sought among all."""
         neighbors: int = Field(default=10, ge=1, le=1000)
         """How many of the nearest objects are listed, and judge a label."""
@@ -122,12 +122,12 @@ class Similar:
             ours, theirs, ratios = self._twins(others, signatures)
             metrics[name], meanings[name] = (
                 len(ours) / len(data),
-                f"share of objects with the shape of {what}",
+                f"share of objects with nearly the shape of {what}",
             )
             arrays[name] = np.c_[np.array(data.ids)[ours], np.array(others.ids)[theirs]]
             findings.append(
-                f"{len(ours):,} objects have the shape of {what}, and "
-                f"{(ratios < SAME_POINTS).sum():,} of them its very points."
+                f"{len(ours):,} objects have nearly the shape of {what}. "
+                f"{(ratios < COPY).sum():,} of them are so close that they must be copies."
             )
             figures += self._pairs(name, others, ours, theirs, ratios) if len(ours) else []
         return pcx.Result(
