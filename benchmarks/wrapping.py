@@ -37,7 +37,9 @@ def forward_only(network):
     examples = round(count * 40 / 2468)  # the share that is drawn of ModelNet40's test split
     before, times = timeit(alone, number=1), {}
     for name in FORWARD_ONLY:
-        wrapped = timeit(partial(pcx.interpret, model, data, name, examples=examples), number=1)
+        # The input check would try an untrained network in other ways, as it never does a good one.
+        options = {"examples": examples, "allow_unusual_input": True}
+        wrapped = timeit(partial(pcx.interpret, model, data, name, **options), number=1)
         after = timeit(alone, number=1)
         times[name], before = [1000 * wrapped / count, 500 * (before + after) / count], after
     print(json.dumps(times))

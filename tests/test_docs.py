@@ -11,8 +11,8 @@ import re
 import shlex
 from pathlib import Path
 
-import numpy as np
 import click
+import numpy as np
 import pytest
 import torch
 

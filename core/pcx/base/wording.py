@@ -20,7 +20,10 @@ _SWITCHES = {
     "ignore-labels": "dataclasses.replace(data, labels=None, parts=None)",
 }
 _WORD = r"(?:\.\.\.|[^\s.,;()]|[.,](?=\S))+"
-_VALUE = rf"'[^']*'|(?<=interpreter )[a-z-]+|(?:[yz]|cpu|train|segmentation|regression)\b|(?=[^\s(]*[\d:A-Z=]){_WORD}"
+_VALUE = (
+    r"'[^']*'|(?<=interpreter )[a-z-]+|(?:[yz]|cpu|train|segmentation|regression)\b"
+    rf"|(?=[^\s(]*[\d:A-Z=]){_WORD}"
+)
 _FLAG = re.compile(
     rf"`pcx [^`]*`|(?<![\w'/-])--(?:set (?P<part>[\w-]+)\.(?P<option>\w+)(?:=(?P<setting>{_WORD}))?"
     rf"|(?P<flag>[a-z]+(?:-[a-z]+)*)(?: (?P<value>{_VALUE}))?)"

@@ -55,8 +55,8 @@ def render(
     Example:
         >>> data = pcx.load_data("shapes", limit=4)
         >>> results = pcx.interpret(pcx.load_model(), data, ["cam"])
-        >>> [file.name for file in pcx.render(results, "run")]
-        ['report.html']
+        >>> pcx.render(results, "run").pop().name
+        'report.html'
     """
     output = OutputFolder(folder, results.provenance.identity, overwrite=overwrite)
     written, errors = [], []

@@ -40,6 +40,9 @@ function sceneOf(view, cloud, frame, limits, keys = null, only = null) {
       isShown(index) ? toRgb(own.get(index) ?? rare) : MISSING,
     );
     scene.colours = Array.from(values, (value) => colours[value]);
+    // A lone point, such as the one that is explained, would be lost among the others.
+    const first = view.categories.length === 2 ? values.indexOf(1) : -1;
+    if (first >= 0 && first === values.lastIndexOf(1)) scene.marked = first;
     if (only !== null) scene.sizes = values.map((value) => (isShown(value) ? 1.1 : 0.6));
     return scene;
   }
