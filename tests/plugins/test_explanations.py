@@ -9,7 +9,7 @@ import networks
 import pcx
 from helpers import Scripted, numbered_clouds, scramble_norms
 from networks import Counter, Small, Transformed, classifier, clouds
-from pcx.explain.patches import patches
+from pcx.explain.patching import patches
 from pcx_plugins.interpreters.attribution.reductions import distance_powers, maxima_held
 from textbook import TextbookDgcnn
 

@@ -30,7 +30,7 @@ from pcx.explain.passes import (
     pass_size,
     selected,
 )
-from pcx.explain.patches import PatchOptions, patches, removable_patches
+from pcx.explain.patching import PatchOptions, patches, removable_patches
 from pcx.explain.reach import passing_all_gradients
 from pcx.explain.regions import Region, region_view
 from pcx.explain.subsets import Subsets, shortcut_layer
