@@ -4,12 +4,14 @@ Where points do not meet before a max pool, as in PointNet, their features are t
 subset. They are then computed once, and a subset costs only the head.
 """
 
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
 
 import torch
 from torch import Tensor
 
+from pcx.base.devices import clouds_per_pass
 from pcx.base.errors import PcxError
 from pcx.contracts.interpreter import Run
 from pcx.contracts.model import HeldFilters
@@ -39,9 +41,10 @@ class Subsets:
         target, cloud = self._target, self._cloud
         if target.region is None:
             return target.value(self.answers(kept), form)
-        groups = _by_size(kept | target.region)
-        values = [measure(self._run, cloud[rows], target.on_rows(rows), form) for _, rows in groups]
-        return torch.cat(values)[torch.cat([group for group, _ in groups]).argsort()]
+        return _in_groups_by_size(
+            kept | target.region,
+            lambda rows: measure(self._run, cloud[rows], target.on_rows(rows), form),
+        )
 
     def answers(self, kept: Tensor) -> Tensor:
         """(S, ...): the whole answers, of a model that answers for the object."""
@@ -99,8 +102,8 @@ def _through_head(
     import pcx.ops as ops  # It loads numba.
 
     every, smallest = torch.ones_like(features[0], dtype=torch.bool), run.model.fewest_points
-    answers = []
-    for maxima in ops.subset_maxima(features, kept).split(max(2, 4096 // smallest)):
+    answers, at_once = [], max(2, clouds_per_pass(smallest, cloud.device))
+    for maxima in ops.subset_maxima(features, kept).split(at_once):
         with run.model.pruned({layer: HeldFilters(every, maxima[:, None])}):
             stand_ins = cloud[:smallest].repeat(len(maxima), 1, 1)
             answers.append(run.signals(stand_ins, {signal})[signal])
@@ -108,13 +111,12 @@ def _through_head(
 
 
 def _plain(run: Run, cloud: Tensor, kept: Tensor, signal: str) -> Tensor:
-    groups = _by_size(kept)
-    answers = torch.cat([outputs(run, cloud[rows], signal) for _, rows in groups])
-    return answers[torch.cat([group for group, _ in groups]).argsort()]
+    return _in_groups_by_size(kept, lambda rows: outputs(run, cloud[rows], signal))
 
 
-def _by_size(kept: Tensor) -> list[tuple[Tensor, Tensor]]:
-    """The masks that keep equally many points can share a pass: their numbers, and those points."""
+def _in_groups_by_size(kept: Tensor, compute: Callable[[Tensor], Tensor]) -> Tensor:
+    """`compute` gets the (M, n) points of all masks that keep n, so that they can share a pass."""
     sizes = kept.sum(1)
     groups = [(sizes == size).nonzero()[:, 0] for size in sizes.unique()]
-    return [(group, kept[group].nonzero()[:, 1].view(len(group), -1)) for group in groups]
+    values = [compute(kept[group].nonzero()[:, 1].view(len(group), -1)) for group in groups]
+    return torch.cat(values)[torch.cat(groups).argsort()]

@@ -309,21 +309,17 @@ class Session:
         loaded, count = self._loaded, len(self.data.clouds[0])
         same: dict[str, Any] = {"points": count, "seed": self.seed, "registry": self.registry}
         if source is None:
+            if loaded.split not in ("test", "val"):
+                return None
             try:
                 options = {find_source(loaded.name, self.registry)[0].name: loaded.options}
-                source = (
-                    load_data(loaded.name, "train", options=options, **same)
-                    if loaded.split in ("test", "val")
-                    else None
-                )
+                source = load_data(loaded.name, "train", options=options, **same)
             except PcxError:  # It was in memory, or has no such split.
                 return None
         elif isinstance(source, str | os.PathLike):
             request = DataRequest(None, count, self.seed, self.progress, self.registry)
             opened = open_data(source, request, None)
             source = opened.load("train" if "train" in opened.splits else None)
-        if source is None:
-            return None
         data = load_data(source, **same)
         data = replace(data, up=data.up or loaded.up, point_labels=loaded.point_labels)
         return Session(

@@ -9,6 +9,7 @@ from scipy import stats
 
 import pcx
 from pcx.figures import Chart, Clouds, Figure, Series, Table, View
+from pcx_plugins.interpreters.shared.significance import rank_correlation
 from pcx_plugins.studies.diff.pair import Pair
 
 _LEVEL = 0.05
@@ -213,7 +214,8 @@ def maps_section(pair: Pair, wanted: NDArray[np.int64]) -> pcx.Result | None:
             step = 1 + len(rows) // _MOST_CORRELATED
             ours_, theirs_ = one.values[rows[::step]], other.values[columns[::step]]
             if len(rows) and one.is_attribution:
-                metrics[f"correlation.{name}"] = _mean_rank_correlation(ours_, theirs_)
+                correlations = list(map(rank_correlation, ours_, theirs_))
+                metrics[f"correlation.{name}"] = float(np.mean(correlations))
             elif len(rows) and name == "segmentation":
                 metrics[f"agreement.{name}"] = np.mean(ours_ == theirs_)
     meanings = {
@@ -231,12 +233,6 @@ def maps_section(pair: Pair, wanted: NDArray[np.int64]) -> pcx.Result | None:
         figures=tuple(figures),
     )
     return result if figures or metrics else None
-
-
-def _mean_rank_correlation(one: NDArray[Any], other: NDArray[Any]) -> float:
-    ranks = stats.rankdata([one, other], axis=2) - (one.shape[1] + 1) / 2
-    sizes = np.linalg.norm(ranks, axis=2).prod(0)
-    return float(np.mean(ranks.prod(0).sum(1) / np.where(sizes, sizes, 1)))
 
 
 def _redrawn(results: pcx.Results, ids: NDArray[np.str_]) -> pcx.Results:
