@@ -1,3 +1,10 @@
+from . import commands as commands
+from . import explain as explain
+from . import figures as figures
+from . import nn as nn
+from . import ops as ops
+from . import testing as testing
+from . import training as training
 from .base.compiling import compiled as compiled
 from .base.devices import clouds_per_pass as clouds_per_pass
 from .base.devices import device_of as device_of
@@ -19,6 +26,7 @@ from .contracts.card import Up as Up
 from .contracts.dataset import Batch as Batch
 from .contracts.dataset import Computed as Computed
 from .contracts.dataset import Dataset as Dataset
+from .contracts.dataset import PointLabels as PointLabels
 from .contracts.fields import PADDING as PADDING
 from .contracts.fields import UNNAMED as UNNAMED
 from .contracts.fields import Field as Field
@@ -26,6 +34,7 @@ from .contracts.fields import turned_inputs as turned_inputs
 from .contracts.interpreter import Explains as Explains
 from .contracts.interpreter import Interpreter as Interpreter
 from .contracts.interpreter import Run as Run
+from .contracts.interpreter import Selection as Selection
 from .contracts.interpreter import Trace as Trace
 from .contracts.kernel import Kernel as Kernel
 from .contracts.kernel import linear as linear
@@ -73,7 +82,9 @@ from .plugins.registry import Registry as Registry
 from .results.ply import encode_ply as encode_ply
 from .results.rendering import Renderer as Renderer
 from .results.rendering import render as render
+from .results.results import DataRecord as DataRecord
 from .results.results import Objects as Objects
+from .results.results import PartRecord as PartRecord
 from .results.results import Provenance as Provenance
 from .results.results import Results as Results
 from .results.storage import load_results as load_results

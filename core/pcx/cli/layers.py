@@ -60,8 +60,8 @@ def layers_command(**flags: Any) -> None:
         for name, channels in model.layers.items():
             layers.add_row(name, str(channels))
         hint = model.description
-    if model.layers and model.default_layer != "":
-        facts.add_row("default layer", model.default_layer or list(model.layers)[-1])
+    if model.main_layer:
+        facts.add_row("default layer", model.main_layer)
     facts.add_row("offers", ", ".join(sorted(model.offers)))
     for note in model.card.notes:
         facts.add_row("note", note, style="yellow")

@@ -146,7 +146,8 @@ class RunRequest:
         )
 
     def session(self, progress: Progress) -> "Session":
-        from pcx.run.session import Session, check_request, needs_parts
+        from pcx.run.request_checks import check_request, needs_parts
+        from pcx.run.session import Session
 
         flags, model = self.flags, self.model()
         check_request(model, self.interpreters, self.options)

@@ -70,6 +70,13 @@ class Model(nn.Module):
         """The signal that its task ends in."""
         return next((name for name in ANSWERS if name in self.offers), None)
 
+    @property
+    def main_layer(self) -> str | None:
+        """The layer that methods read unless the user names one. None if no layer will do."""
+        if self.default_layer is None:
+            return next(reversed(list(self.layers)), None)
+        return self.default_layer or None
+
     def signals(self, points: Tensor, needs: Set[str]) -> Mapping[str, Any]:
         """At least the needed signals for (B, N, 3) points and their fields, from one pass."""
         raise NotImplementedError

@@ -8,6 +8,7 @@ import pydantic
 from numpy.typing import NDArray
 
 from pcx.base.errors import PcxError
+from pcx.base.geometry import corners
 
 Points = NDArray[np.float64]
 
@@ -43,7 +44,7 @@ class Extent(pydantic.BaseModel):
 
     def misfit(self, points: Points, overhang: float, shrinkage: float) -> str | None:
         """How a cloud is out of place or too small, if it is."""
-        lower, upper = _corners(points)
+        lower, upper = corners(points)
         beyond = np.maximum(self.lower - lower, upper - self.upper)
         if beyond[axis := int(beyond.argmax())] > overhang * self.side:
             return (
@@ -96,12 +97,12 @@ class Normalization(pydantic.BaseModel):
     def box_around(cls, clouds: Iterable[tuple[str, Any]]) -> "Normalization":
         """The box for these training clouds, each given with its id."""
         # A malformed cloud is passed over here, and refused by name when it is prepared.
-        corners = {
-            (row, name): _corners(cloud)
+        boxes = {
+            (row, name): corners(cloud)
             for row, (name, cloud) in enumerate(clouds)
             if np.shape(cloud)[1:] == (3,) and len(cloud) and np.isfinite(cloud).all()
         }
-        lower, upper = np.reshape(list(corners.values()), (-1, 2, 3)).swapaxes(0, 1)
+        lower, upper = np.reshape(list(boxes.values()), (-1, 2, 3)).swapaxes(0, 1)
         if not (sides := (upper - lower).max(1)).any():
             raise PcxError("No training cloud has finite points in more than one place.")
         extent = Extent(lower=lower.min(0), upper=upper.max(0), smallest=sides[sides > 0].min())
@@ -109,7 +110,7 @@ class Normalization(pydantic.BaseModel):
             strays = np.maximum(np.median(lower, 0) - lower, upper - np.median(upper, 0)).max(1)
             raise PcxError(
                 f"The training clouds are typically {np.median(sides):.4g} long but spread over "
-                f"{extent.side:.4g}; the farthest out is {list(corners)[strays.argmax()][1]!r}. "
+                f"{extent.side:.4g}; the farthest out is {list(boxes)[strays.argmax()][1]!r}. "
                 "This model learns positions: give all clouds the same units and origin."
             )
         return cls(kind="box", extent=extent)
@@ -151,15 +152,10 @@ class Normalization(pydantic.BaseModel):
 
 def _boxed(points: Points) -> Points:
     """About the centre of their bounding box."""
-    lower, upper = _corners(points)
+    lower, upper = corners(points)
     centered: Points = points - (lower + upper) / 2
     return centered
 
 
 def _radius(centered: Points) -> float:
     return float(np.sqrt(np.einsum("ij,ij->i", centered, centered).max()))
-
-
-def _corners(points: Points) -> tuple[Points, Points]:
-    axes = np.array(np.transpose(points), np.float64, order="C")  # Ten times as fast to reduce.
-    return axes.min(1), axes.max(1)

@@ -1,7 +1,7 @@
 """The signals that one pass through a model can give."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields
 from typing import Any
 
 from torch import Tensor
@@ -24,6 +24,16 @@ OFFERS = SIGNALS | {"decoder": "a decoder"}
 ANSWERS = ("segmentation", "point_outputs", "scores", "outputs", "reconstruction", "latent")
 """The first of these that a model offers is its answer, which explanations are about."""
 PER_POINT_ANSWERS = ANSWERS[:2]
+
+
+def map_arrays(change: Callable[[Any], Any], signal: Any) -> Any:
+    """The signal, or a dict of signals, with `change` applied to each tensor or array in it."""
+    if isinstance(signal, Mapping):
+        return {name: map_arrays(change, own) for name, own in signal.items()}
+    if isinstance(signal, Layer | Attention):
+        members = {member.name: getattr(signal, member.name) for member in fields(signal)}
+        return type(signal)(**map_arrays(change, members))
+    return None if signal is None else change(signal)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,11 +5,12 @@ from collections.abc import Mapping
 import numpy as np
 
 from pcx.base.errors import PcxError
+from pcx.base.geometry import corners
 from pcx.contracts.blocks import Block, BlockInputs, Blocks
 from pcx.contracts.card import ModelCard, Up
 from pcx.contracts.dataset import Array
 from pcx.contracts.fields import HEIGHT, SCENE_XYZ, UNNAMED
-from pcx.data.grid import corners, ground_axes
+from pcx.data.grid import ground_axes
 from pcx.data.items import as_array
 from pcx.plugins.parts import blaming
 

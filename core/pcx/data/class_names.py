@@ -35,5 +35,11 @@ def known_classes(names: Sequence[str]) -> dict[str, int]:
     return known | {name: label for label, name in enumerate(names)}
 
 
+def class_numbers(names: Iterable[str], among: Sequence[str]) -> list[int]:
+    """Each name's position among a model's classes, or −1 if it is none of them."""
+    known = known_classes(among)
+    return [known.get(name, known.get(plain(name), -1)) for name in names]
+
+
 def plain(name: str) -> str:
     return re.sub(r"[\s_-]+", " ", name).strip().casefold()

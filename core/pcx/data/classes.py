@@ -7,7 +7,7 @@ import numpy as np
 from pcx.base.errors import PcxError, listing
 from pcx.contracts.card import ModelCard
 from pcx.contracts.dataset import Array, Dataset
-from pcx.data.class_names import are_numbers, known_classes, numbered_names, plain
+from pcx.data.class_names import are_numbers, class_numbers, numbered_names
 from pcx.data.point_labels import match_parts
 
 
@@ -55,8 +55,7 @@ def _new_labels(
 
 
 def _by_name(source: str, names: tuple[str, ...], present: Array, own: tuple[str, ...]) -> Array:
-    known = known_classes(own)
-    labels = np.array([known.get(name, known.get(plain(name), -1)) for name in names])
+    labels = np.array(class_numbers(names, own))
     if unknown_classes := [names[label] for label in present if labels[label] < 0]:
         raise PcxError(
             f"The model does not know these classes of {source}: {listing(unknown_classes)}. "

@@ -7,6 +7,7 @@ from itertools import product
 import numpy as np
 
 from pcx.base.errors import PcxError
+from pcx.base.geometry import corners
 from pcx.contracts.blocks import Blocks
 from pcx.contracts.card import Up
 from pcx.contracts.dataset import Array
@@ -21,11 +22,6 @@ _MOST_CELLS_ALONG = 1 << 30
 
 def ground_axes(up: Up) -> list[int]:
     return [0, 1] if up == "z" else [0, 2]
-
-
-def corners(points: Array) -> Array:
-    """(2, 3): the least and the greatest of each coordinate."""
-    return np.array([(axis.min(), axis.max()) for axis in points.T]).T
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from pcx.contracts.card import ModelCard
 from pcx.contracts.dataset import Array, Computed, Dataset, Fields
 from pcx.contracts.fields import CATEGORY, PADDING, UNNAMED, Field
 from pcx.data.axes import Turn
-from pcx.data.class_names import are_numbers, known_classes, plain
+from pcx.data.class_names import are_numbers, class_numbers
 from pcx.data.field_names import unit_colors
 from pcx.data.origin import own_sizes
 
@@ -53,8 +53,7 @@ def _categories(data: Dataset, card: ModelCard) -> Array:
     """Each object's class, as the model counts its categories."""
     own, names, labels = card.categories, data.class_names, data.labels
     if labels is not None and names and not are_numbers(own) and own:
-        known = known_classes(own)
-        found = np.array([known.get(name, known.get(plain(name), -1)) for name in names])[labels]
+        found = np.array(class_numbers(names, own))[labels]
         if found.min() >= 0:
             return np.asarray(found)
     elif labels is not None and (

@@ -65,7 +65,7 @@ class SampledColumn:
         )
 
 
-def columns_of(data: Dataset) -> dict[str, Any]:
+def point_columns(data: Dataset) -> dict[str, Any]:
     """Those of its columns that have a row for each point."""
     columns = {"clouds": data.clouds, "parts": data.parts, "fields": data.field_table.by_object}
     return {name: column for name, column in columns.items() if column is not None}
@@ -77,7 +77,7 @@ def with_columns(data: Dataset, columns: dict[str, Any], **changes: Any) -> Data
 
 
 def remembered(origin: Origin) -> Dataset:
-    rows, columns = np.arange(len(origin.whole)), columns_of(origin.whole).items()
+    rows, columns = np.arange(len(origin.whole)), point_columns(origin.whole).items()
     return with_columns(
         origin.whole, {name: SampledColumn(column, origin, rows) for name, column in columns}
     )
@@ -87,7 +87,7 @@ def sampled_clouds(data: Dataset, seed: int = 0) -> SampledColumn:
     """The clouds with their origin. Data with a column that a user put in is its own origin."""
     if isinstance(clouds := data.clouds, SampledColumn) and all(
         isinstance(column, SampledColumn) and column.origin is clouds.origin
-        for column in columns_of(data).values()
+        for column in point_columns(data).values()
     ):
         return clouds
     return SampledColumn(clouds, Origin(data, seed), np.arange(len(data)))
@@ -95,7 +95,7 @@ def sampled_clouds(data: Dataset, seed: int = 0) -> SampledColumn:
 
 def as_sampled(data: Dataset, count: int) -> Dataset:
     """Data whose clouds are known to have that many usable points, and need no further check."""
-    origin, rows, columns = Origin(data, data.seed or 0), np.arange(len(data)), columns_of(data)
+    origin, rows, columns = Origin(data, data.seed or 0), np.arange(len(data)), point_columns(data)
     return with_columns(
         data, {name: SampledColumn(own, origin, rows, count) for name, own in columns.items()}
     )

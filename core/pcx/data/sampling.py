@@ -12,7 +12,7 @@ from pcx.base.errors import PcxError
 from pcx.base.progress import Progress, silent
 from pcx.contracts.dataset import Array, Computed, Dataset, refusal
 from pcx.data.file_clouds import FileClouds
-from pcx.data.origin import Origin, SampledColumn, columns_of, sampled_clouds, with_columns
+from pcx.data.origin import Origin, SampledColumn, point_columns, sampled_clouds, with_columns
 from pcx.data.sample import DEFAULT_POINTS, Facts, rows_of_cloud
 
 MOST_POINTS = 1_000_000
@@ -56,7 +56,7 @@ class _Pass:
 
     def __init__(self, data: Dataset, count: int | None, seed: int, progress: Progress) -> None:
         self.data, self.count, self.drawn = data, count, sampled_clouds(data, seed)
-        self.origin, self.names = self.drawn.origin.at(count), list(columns_of(data))
+        self.origin, self.names = self.drawn.origin.at(count), list(point_columns(data))
         clouds = self.origin.whole.clouds
         self.files = clouds if isinstance(clouds, FileClouds) else None
         self.problems: list[str] = []

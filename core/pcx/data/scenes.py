@@ -3,12 +3,14 @@
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from enum import Enum, auto
 from functools import cache, lru_cache, partial
 from typing import Any
 
 import numpy as np
 
 from pcx.base.errors import PcxError, listing
+from pcx.base.geometry import corners
 from pcx.base.progress import Progress
 from pcx.contracts.blocks import Block, BlockInputs
 from pcx.contracts.card import ModelCard
@@ -17,7 +19,7 @@ from pcx.contracts.fields import SCENE_XYZ, UNNAMED
 from pcx.contracts.scenes import Scene, Scenes
 from pcx.data.axes import Turn
 from pcx.data.block_inputs import fed_block, up_of_blocks
-from pcx.data.grid import Cut, corners, cut, ground_axes
+from pcx.data.grid import Cut, cut, ground_axes
 from pcx.data.origin import as_sampled, sampled_clouds, whole_object
 from pcx.data.point_labels import as_codes, label_field
 from pcx.data.spool import spooled
@@ -26,6 +28,14 @@ _READY_CUT = re.compile(r"(.+)\.\d+")
 """The id of an object that is a block already, after the name of its scene."""
 _HIGHEST_FLOOR = 10
 """In sides of a block. A lone block that starts below this has its heights above the floor."""
+
+
+class _Stored(Enum):
+    """A scene's arrays besides its fields, whose names these cannot clash with."""
+
+    POINTS = auto()
+    BLOCK_ROWS = auto()
+    LABELS = auto()
 
 
 @dataclass(frozen=True)
@@ -124,13 +134,16 @@ class _Store:
         """The objects that are single blocks of an unknown scene."""
         self.has_parts = False
         self.standard_names: Mapping[int, str | None] = {}
-        self._places: list[dict[Any, int]] = []
-        """For each scene, where its arrays are in the spool. Fields go by their names."""
+        self._places: list[dict[_Stored | str, int]] = []
+        """For each scene, where its arrays are in the spool."""
         self._distinct: list[int] = []
         self._arrays = spooled(self._read_all())
         scenes, first = [], 0
         for name, places in zip(data.ids, self._places, strict=True):
-            scenes.append(Scene(name, self._arrays[places[0]], self._arrays[places[1]], first))
+            points, rows = (
+                self._arrays[places[key]] for key in (_Stored.POINTS, _Stored.BLOCK_ROWS)
+            )
+            scenes.append(Scene(name, points, rows, first))
             first += len(scenes[-1].rows)
         owners = np.repeat(np.arange(len(scenes)), [len(scene.rows) for scene in scenes])
         self.scenes = Scenes(scenes, owners, np.array(self._distinct), self._turn)
@@ -141,7 +154,8 @@ class _Store:
 
     def parts(self, block: int) -> Array:
         """A scene without labels, among others that have them, counts for nothing."""
-        rows, place = self.scenes.of_block(block)[1], self._places[self.scenes.owners[block]].get(2)
+        rows = self.scenes.of_block(block)[1]
+        place = self._places[self.scenes.owners[block]].get(_Stored.LABELS)
         return np.full(len(rows), -1) if place is None else self._arrays[place][rows]
 
     def fields(self, block: int) -> dict[str, Array]:
@@ -172,23 +186,22 @@ class _Store:
                 yield arrays.pop(next(iter(arrays)))
             self._progress("Cutting into blocks", row + 1, len(self._data))
 
-    def _read(self, row: int, name: str) -> dict[Any, Array]:
-        """The points as 0, the blocks' rows as 1, any labels as 2, and the fields."""
+    def _read(self, row: int, name: str) -> dict[_Stored | str, Array]:
         whole, labels = whole_object(self._data, row, fields=True), label_field(self._data)
         wanted = {*self._card.input_columns, UNNAMED}
-        arrays: dict[Any, Array] = {0: whole.points}
+        arrays: dict[_Stored | str, Array] = {_Stored.POINTS: whole.points}
         arrays |= {k: own for k, own in whole.fields.items() if self._all_fields or k in wanted}
         if labels and labels in whole.fields:
-            arrays[2], self.has_parts = as_codes(whole.fields[labels], labels), True
+            arrays[_Stored.LABELS], self.has_parts = as_codes(whole.fields[labels], labels), True
             self.standard_names = whole.label_names
         elif labels not in (None, "label"):
             raise PcxError(f"It has no field {labels!r}, only: {listing(whole.fields)}.")
         del whole
-        made = self._cut(self._turn(arrays[0]))
+        made = self._cut(self._turn(arrays[_Stored.POINTS]))
         self.ids += [f"{name}/{place}" for place in made.names] if len(made.rows) > 1 else [name]
         self._distinct += made.distinct
         self.bounds.append(self._scene_bounds(name, made))
-        return arrays | {1: made.rows}
+        return arrays | {_Stored.BLOCK_ROWS: made.rows}
 
     def _scene_bounds(self, name: str, made: Cut) -> Array:
         if not made.is_one_place:

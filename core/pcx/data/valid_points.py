@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pcx.base.errors import PcxError
+from pcx.base.geometry import corners
 from pcx.contracts.reader import Integers
 
 LARGEST_COORDINATE = 1e50
@@ -35,7 +36,6 @@ def invalid_returns(points: NDArray[Any]) -> Integers:
     zeros = zeros[~points[zeros].any(1)]
     if not 0 < len(zeros) < len(points):
         return zeros[:0]
-    axes = np.delete(points, zeros, 0).T.astype(np.float64, order="C")
-    lower, upper = axes.min(1), axes.max(1)
+    lower, upper = corners(np.delete(points, zeros, 0))
     distance = np.linalg.norm(np.clip(0, lower, upper))
     return zeros if distance > _FARTHEST_ORIGIN * (upper - lower).max() > 0 else zeros[:0]

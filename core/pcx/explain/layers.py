@@ -21,10 +21,10 @@ def chosen_layers(run: Run, names: Sequence[str]) -> list[str]:
 
 
 def one_layer(run: Run, options: LayerOptions) -> str:
-    if (name := options.layer or run.model.default_layer) == "":
+    if not (name := options.layer or run.model.main_layer):
         raise PcxError(
             "No layer that pcx can read lies on the model's main path to its output. Use a method "
             "that reads no layer, such as occlusion, or choose one with the option `layer`: "
             f"{listing(run.model.layers)}."
         )
-    return chosen_layers(run, [name] if name else [])[-1]
+    return chosen_layers(run, [name])[0]

@@ -277,8 +277,8 @@ def _read(part: Part, path: Path) -> tuple[ModelCard, Mapping[str, Tensor]]:
                 f"{path} is neither a pcx checkpoint nor in a layout that {part.name} knows. Its "
                 f"keys are {listing(checkpoint.tensors, 4)}. Make one with `pcx train`."
             )
-        ((_, foreign),) = fits.values()
-        return foreign.card.replace(weights=str(path)), checked_finite(foreign.tensors, path)
+        ((_, imported),) = fits.values()
+        return imported.card.replace(weights=str(path)), checked_finite(imported.tensors, path)
     if (name := checkpoint.card.model) != part.name:
         raise PcxError(f"{path} holds the model {name!r}, not {part.name!r}. Use --model {name}.")
     return checkpoint.card, checkpoint.tensors

@@ -17,6 +17,8 @@ from pcx.base.errors import PcxError, listing, unknown
 _TOP = "."
 """The name of the entry that lies directly in the file."""
 _MOST_LEVELS = 8
+_OF_OPTIMIZER = "param_groups"
+"""The key that marks an optimiser's state."""
 _SAVE_THEM = "Save the model with torch.save(model.state_dict(), path)."
 
 # Training scripts often save numpy scores and their arguments beside the weights.
@@ -74,9 +76,7 @@ def _flattened(content: Any, prefix: str, levels: int) -> Iterator[tuple[str, Te
         yield from [(prefix.removesuffix("."), content)] * bool(prefix)
     elif levels and isinstance(content, list | tuple):
         yield from _flattened(dict(enumerate(content)), prefix, levels)
-    elif (
-        levels and isinstance(content, Mapping) and "param_groups" not in content
-    ):  # an optimiser's
+    elif levels and isinstance(content, Mapping) and _OF_OPTIMIZER not in content:
         for key, value in content.items():
             yield from _flattened(value, f"{prefix}{key}.", levels - 1)
 

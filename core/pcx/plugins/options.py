@@ -1,5 +1,6 @@
 """Every part's settings are a pydantic class that rejects unknown keys."""
 
+import inspect
 from collections.abc import Collection, Mapping
 from types import UnionType
 from typing import Any, Protocol, TypeVar, Union, get_args, get_origin, runtime_checkable
@@ -24,6 +25,15 @@ class Options(pydantic.BaseModel):
         use_attribute_docstrings=True,
         defer_build=True,
     )
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
+        """`help()` shows only a class's own docstring, so the options are added to that."""
+        lines = [
+            f"    {name}: {' '.join((field.description or '').split())}"
+            for name, field in cls.model_fields.items()
+        ]
+        cls.__doc__ = "\n".join([inspect.cleandoc(cls.__doc__ or ""), "", "Attributes:", *lines])
 
     @pydantic.field_validator("*", mode="before")
     @classmethod

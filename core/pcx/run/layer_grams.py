@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from pcx.contracts.interpreter import Positions, Run, Trace
 
-PREFIX = "mean of "
 _FEWEST, _GROUPS, _IN_A_GROUP, _ROWS = 8, 16, 4, 64
 
 
@@ -26,7 +25,7 @@ def layer_means(trace: Trace, objects: Positions) -> dict[str, Any]:
     """Over a few of each layer's rows, for those of the objects that are in the batch."""
     rows = trace.batch.rows_of(objects).tolist()
     return {
-        PREFIX + name: layer.rows[:, :: max(1, layer.rows.shape[1] // _ROWS)].mean(1)[rows]
+        name: layer.rows[:, :: max(1, layer.rows.shape[1] // _ROWS)].mean(1)[rows]
         for name, layer in trace.layers.items()
     }
 
@@ -35,8 +34,8 @@ def grams(columns: Mapping[str, NDArray[Any]], objects: int) -> dict[str, NDArra
     """Each layer's products between the objects' centred means, at a scale of 1."""
     found = {}
     for name, means in columns.items():
-        if name.startswith(PREFIX) and len(means) == objects and np.isfinite(means).all():
+        if len(means) == objects and np.isfinite(means).all():
             centered = means - means.mean(0, dtype=np.float64)
             gram = centered @ centered.T
-            found[name.removeprefix(PREFIX)] = (gram / (gram.max() or 1)).astype(np.float32)
+            found[name] = (gram / (gram.max() or 1)).astype(np.float32)
     return found

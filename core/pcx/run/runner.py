@@ -8,7 +8,8 @@ from pcx.contracts.model import Model
 from pcx.plugins.options import Settings
 from pcx.plugins.registry import Registry, installed_registry
 from pcx.results.results import Results
-from pcx.run.session import EXAMPLES, Session, check_request, needs_parts
+from pcx.run.request_checks import check_request, needs_parts
+from pcx.run.session import EXAMPLES, Session
 
 
 def interpret(

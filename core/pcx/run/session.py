@@ -1,6 +1,5 @@
 """A model and a data set that are made ready for each other once, for any number of questions."""
 
-import os
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
@@ -10,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from pcx.base.errors import PcxError, PluginError
+from pcx.base.errors import PcxError
 from pcx.base.paths import without_paths
 from pcx.base.progress import Progress, silent
 from pcx.contracts.blocks import MOST_OVERLAP
@@ -19,29 +18,29 @@ from pcx.contracts.dataset import Dataset
 from pcx.contracts.fields import PADDING, XYZ
 from pcx.contracts.interpreter import Passes, Run
 from pcx.contracts.model import Model, evaluating
-from pcx.contracts.needs import require_signals
 from pcx.contracts.result import Result
 from pcx.contracts.signals import PER_POINT_ANSWERS
 from pcx.contracts.source import DataRequest
 from pcx.data.feeding import count_for_each_point, fed_to, largest_size
-from pcx.data.loading import find_source, load_data, open_data
+from pcx.data.loading import load_data
 from pcx.data.origin import own_sizes
 from pcx.data.point_labels import with_parts
 from pcx.data.reopening import check_fed, reopened, seed_of
 from pcx.data.sampling import at_count
 from pcx.data.seen import seen_objects
+from pcx.data.training_split import training_split
 from pcx.models.checkpoint import weights_digest
-from pcx.plugins.options import Settings, options_of, reject_strays
+from pcx.plugins.options import Settings, reject_strays
 from pcx.plugins.parts import Part
 from pcx.plugins.registry import Registry, installed_registry
 from pcx.results.results import Objects, Results
-from pcx.run.accumulators import Rows
 from pcx.run.feed_check.check import check_feed, warnings_about
 from pcx.run.interpreter_set import InterpreterSet
-from pcx.run.layer_grams import PREFIX, gram_objects, grams
+from pcx.run.layer_grams import gram_objects, grams
 from pcx.run.outcomes import Outcomes
 from pcx.run.processes import ProcessGroup
 from pcx.run.provenance import provenance_of
+from pcx.run.request_checks import check_request
 from pcx.run.selection import ObjectSelection
 from pcx.run.streaming import stream
 
@@ -118,7 +117,7 @@ class Session:
         self._loaded, self._is_checked = loaded, allow_unusual_input
         self.model = model
         self.data = self._fed.prepared
-        """The objects as the model gets them. For a model that takes blocks, those are."""
+        """The objects as the model gets them. For a model that takes blocks, they are the blocks."""
         self.scenes = self._fed.scenes
         """The scenes that the blocks make up, if there are any."""
 
@@ -217,7 +216,7 @@ class Session:
             rows = stream(run, active, group)
             if not group.leads:
                 return Results({}, Objects(ids=[]), provenance)
-            outcomes.known = outcomes.known or _outcomes(rows)
+            outcomes.known = outcomes.known or rows.outcomes
             self._check_feed(outcomes)
             active.finish()
             seen = seen_objects(loaded, model.card)
@@ -225,12 +224,12 @@ class Session:
         described = Objects(
             ids=list(data.ids),
             labels=data.labels,
-            predicted=rows.get("predicted"),
-            sketches=rows["sketches"],
+            predicted=rows.outcomes.get("predicted"),
+            sketches=rows.sketches["points"],
             class_names=data.class_names or (),
             up=data.up,
             gram_objects=(compared := gram_objects(run)),
-            layer_grams=grams(rows, len(compared)),
+            layer_grams=grams(rows.layer_means, len(compared)),
         )
         results = {
             part.name: result.model_copy(update={"findings": (*warnings, *result.findings)})
@@ -306,24 +305,18 @@ class Session:
         return parts
 
     def _training_data(self, source: Any) -> Dataset | None:
-        loaded, count = self._loaded, len(self.data.clouds[0])
-        same: dict[str, Any] = {"points": count, "seed": self.seed, "registry": self.registry}
-        if source is None:
-            if loaded.split not in ("test", "val"):
-                return None
-            try:
-                options = {find_source(loaded.name, self.registry)[0].name: loaded.options}
-                source = load_data(loaded.name, "train", options=options, **same)
-            except PcxError:  # It was in memory, or has no such split.
-                return None
-        elif isinstance(source, str | os.PathLike):
-            request = DataRequest(None, count, self.seed, self.progress, self.registry)
-            opened = open_data(source, request, None)
-            source = opened.load("train" if "train" in opened.splits else None)
-        data = load_data(source, **same)
-        data = replace(data, up=data.up or loaded.up, point_labels=loaded.point_labels)
+        count = len(self.data.clouds[0])
+        request = DataRequest(None, count, self.seed, self.progress, self.registry)
+        if (data := training_split(source, self._loaded, request)) is None:
+            return None
         return Session(
-            self.model, data, allow_unusual_input=True, progress=self.progress, **same
+            self.model,
+            data,
+            points=count,
+            seed=self.seed,
+            allow_unusual_input=True,
+            registry=self.registry,
+            progress=self.progress,
         ).data
 
     def _check_feed(self, outcomes: Outcomes) -> None:
@@ -348,26 +341,6 @@ class Session:
         return replace(data, clouds=columns.pop(XYZ), fields=columns, parts=parts)
 
 
-def check_request(model: Model, parts: list[Part], options: Settings | None) -> None:
-    """Make every check that needs no data."""
-    if not isinstance(model, Model):
-        raise PcxError(f"{type(model).__name__} is not a pcx.Model. Pass it through pcx.wrap.")
-    reject_strays(options, [part.name for part in parts])
-    for part in parts:
-        with suppress(PluginError), part.guard():  # A broken one is dealt with in the run.
-            options_of(part, options)
-            if model.card.task:  # Otherwise the data may still show it.
-                require_signals(model, part.load().needs, f"The {part}")
-
-
-def needs_parts(parts: list[Part], region: Any) -> bool:
-    needs = set[str]()
-    for part in parts:
-        with suppress(PluginError), part.guard():  # A broken one is dealt with in the run.
-            needs |= part.load().needs
-    return "parts" in needs or (isinstance(region, str) and region.startswith("part:"))
-
-
 def _overlapping(card: ModelCard, overlap: int) -> ModelCard:
     if overlap == 1:
         return card
@@ -376,10 +349,3 @@ def _overlapping(card: ModelCard, overlap: int) -> ModelCard:
             f"The overlap is for a model that takes blocks, and is from 1 to {MOST_OVERLAP}."
         )
     return card.replace(blocks=card.blocks.model_copy(update={"overlap": overlap}))
-
-
-def _outcomes(rows: Rows) -> Rows:
-    (rest := Rows()).add(
-        **{n: own for n, own in rows.items() if not n.startswith(("sketches", PREFIX))}
-    )
-    return rest

@@ -1,8 +1,8 @@
 """The pass over the data, by one process or shared out among several."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, suppress
-from dataclasses import fields
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from pcx.base.errors import PcxError, PluginError
 from pcx.contracts.dataset import Batch
 from pcx.contracts.interpreter import Differentiates, Merges, Run, Trace
-from pcx.contracts.layer import Attention, Layer
+from pcx.contracts.signals import map_arrays
 from pcx.plugins.parts import Part
 from pcx.results.sketches import sketch
 from pcx.run.accumulators import Rows
@@ -22,12 +22,19 @@ from pcx.run.outcomes import JUDGED, judge
 from pcx.run.processes import ProcessGroup
 
 
-def stream(run: Run, interpreters: InterpreterSet, group: ProcessGroup) -> Rows:
-    """Feed every interpreter, and return the objects' sketches and outcomes.
+@dataclass(frozen=True)
+class ObjectRows:
+    """What every run keeps of each object, whatever its interpreters are."""
 
-    Afterwards the leader's interpreters are as if they had seen every object, in order.
-    """
-    everyone, rows = list(interpreters.active), Rows()
+    outcomes: Rows = field(default_factory=Rows)
+    sketches: Rows = field(default_factory=Rows)
+    layer_means: Rows = field(default_factory=Rows)
+    """Only of the `gram_objects`, by the name of the layer."""
+
+
+def stream(run: Run, interpreters: InterpreterSet, group: ProcessGroup) -> ObjectRows:
+    """Feed every interpreter. Afterwards the leader's are as if they had seen every object."""
+    everyone, rows = list(interpreters.active), ObjectRows()
     merging = [part for part in everyone if isinstance(interpreters.active[part], Merges)]
     # Shares end where one process's batches would, so the numbers are the same.
     own = group.share(len(run.data), run.batch_size)
@@ -35,7 +42,7 @@ def stream(run: Run, interpreters: InterpreterSet, group: ProcessGroup) -> Rows:
     if group.size > 1:
         _merge(interpreters, merging, rows, group)
         if group.leads and (alone := [part for part in everyone if part not in merging]):
-            _feed(run, interpreters, alone, np.arange(len(own), len(run.data)), Rows())
+            _feed(run, interpreters, alone, np.arange(len(own), len(run.data)), ObjectRows())
     return rows
 
 
@@ -44,7 +51,7 @@ def _feed(
     interpreters: InterpreterSet,
     parts: Collection[Part],
     objects: NDArray[np.int64],
-    rows: Rows,
+    rows: ObjectRows,
 ) -> None:
     answer = run.model.answer if run.model.answer in JUDGED else None
     needs = interpreters.needs(parts) | ({answer} if answer else set())
@@ -53,10 +60,10 @@ def _feed(
         batch = run.data.batch(objects[start : start + run.batch_size], run.device)
         active: Iterator[object] = (interpreters.active.get(part) for part in parts)
         watchers = [own for own in active if isinstance(own, Differentiates) and own.wants_graph]
-        trace = _shared_pass(run, batch, needs, watchers, compared, rows)
+        trace = _shared_pass(run, batch, needs, watchers, compared, rows.layer_means)
         if answer:
-            rows.add(**judge(answer, trace[answer], trace.batch))
-        rows.add(sketches=sketch(trace.batch.points.numpy(force=True), len(run.data)))
+            rows.outcomes.add(**judge(answer, trace[answer], trace.batch))
+        rows.sketches.add(points=sketch(trace.batch.points.numpy(force=True), len(run.data)))
         interpreters.update(parts, trace, needs)
         run.progress("Interpreting", int(trace.batch.indices[-1] - objects[0]) + 1, len(objects))
         del trace  # Or two batches' features would be held while the next is made.
@@ -68,7 +75,7 @@ def _shared_pass(
     needs: set[str],
     watchers: list[Differentiates],
     compared: NDArray[np.int64],
-    rows: Rows,
+    means: Rows,
 ) -> Trace:
     """A graph, and the layers of the compared objects, are extras that must not stop a run."""
     extra = {"layers"} if len(batch.rows_of(compared)) else set()
@@ -81,9 +88,9 @@ def _shared_pass(
             for watcher in watchers:
                 stack.enter_context(watcher.watching())
             signals = run.signals(inputs, needs | extra)
-            values = _detached(signals.values) if watchers else dict(signals.values)
+            values = map_arrays(_detached, signals.values) if watchers else dict(signals.values)
             if extra:
-                rows.add(**layer_means(Trace(values=values, batch=batch), compared))
+                means.add(**layer_means(Trace(values=values, batch=batch), compared))
             if not any(need.partition(":")[0] == "layers" for need in needs):
                 values.pop("layers", None)
             return Trace(values=values, batch=batch, graph=signals if watchers else None)
@@ -91,18 +98,14 @@ def _shared_pass(
 
 
 def _detached(value: Any) -> Any:
-    if isinstance(value, Mapping):
-        return {name: _detached(own) for name, own in value.items()}
-    if isinstance(value, Layer | Attention):
-        return type(value)(**{f.name: _detached(getattr(value, f.name)) for f in fields(value)})
     return value.detach() if isinstance(value, torch.Tensor) else value
 
 
 def _merge(
-    interpreters: InterpreterSet, parts: list[Part], rows: Rows, group: ProcessGroup
+    interpreters: InterpreterSet, parts: list[Part], rows: ObjectRows, group: ProcessGroup
 ) -> None:
     """Add the other processes' accumulators to the leader's."""
-    accumulators = {"run": rows} | {
+    accumulators = vars(rows) | {
         f"{part.name}.{attribute}": getattr(interpreter, attribute)
         for part, interpreter in interpreters.active.items()
         if isinstance(interpreter, Merges)

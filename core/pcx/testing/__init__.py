@@ -8,13 +8,14 @@ from pcx.base.files import StrPath
 from pcx.plugins.parts import CHECKED_KINDS, Kind, Part
 from pcx.plugins.registry import Registry
 from pcx.testing.datasets import DatasetChecks
+from pcx.testing.example_run import example_run
 from pcx.testing.interpreters import InterpreterChecks
 from pcx.testing.kernels import KernelChecks
 from pcx.testing.models import ModelChecks
 from pcx.testing.renderers import RendererChecks
 from pcx.testing.suite import Outcome, Suite
 
-__all__ = ["Outcome", "check", "outcomes"]
+__all__ = ["Outcome", "check", "example_run", "outcomes"]
 
 _SUITES: dict[Kind, type[Suite]] = {
     "kernel": KernelChecks,

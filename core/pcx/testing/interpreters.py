@@ -6,9 +6,10 @@ import math
 import pickle
 import random
 import tempfile
-from collections.abc import Iterator, Mapping
-from dataclasses import fields, replace
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -18,9 +19,9 @@ from pcx.base.errors import PcxError, PluginError
 from pcx.base.torch_internals import hook_count
 from pcx.contracts.dataset import Batch, Dataset
 from pcx.contracts.interpreter import Merges, Run, RunsLast, Trace
-from pcx.contracts.layer import Attention, Layer
 from pcx.contracts.model import Model
 from pcx.contracts.result import Result
+from pcx.contracts.signals import map_arrays
 from pcx.data.loading import load_data
 from pcx.models.checkpoint import weights_digest
 from pcx.models.loading import load_model
@@ -182,8 +183,9 @@ def _uneven(interpreter: Any) -> type:
         def update(self, trace: Trace) -> None:
             for taker, rows in ((self, slice(1)), (self.__other, slice(1, None))):
                 if trace.batch.ids[rows]:
-                    batch = Batch(**_rows(vars(trace.batch), rows))
-                    interpreter.update(taker, Trace(values=_rows(trace.values, rows), batch=batch))
+                    batch = Batch(**map_arrays(itemgetter(rows), vars(trace.batch)))
+                    values = map_arrays(itemgetter(rows), trace.values)
+                    interpreter.update(taker, Trace(values=values, batch=batch))
 
         def result(self) -> Any:
             for name in self.merges if isinstance(self, Merges) else ():
@@ -191,17 +193,6 @@ def _uneven(interpreter: Any) -> type:
             return super().result()
 
     return Uneven
-
-
-def _rows(values: Mapping[str, Any], rows: slice) -> dict[str, Any]:
-    def part(value: Any) -> Any:
-        if isinstance(value, Layer | Attention):
-            return type(value)(
-                **_rows({f.name: getattr(value, f.name) for f in fields(value)}, rows)
-            )
-        return _rows(value, rows) if isinstance(value, Mapping) else value[rows]
-
-    return {name: part(value) for name, value in values.items() if value is not None}
 
 
 def _random_state() -> bytes:

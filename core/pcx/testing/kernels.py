@@ -77,7 +77,7 @@ class _Alone(Suite):
                 for layer in layers:
                     probe.declared_maps(layer)
             elif all(probe.linear_maps(layer) is not None for layer in layers):
-                return "It is linear. Put @pcx.linear above it, and it runs several times as fast."
+                return "It is linear. Put @pcx.linear above it, so that it is also fast on a GPU."
         return None
 
 

@@ -73,9 +73,8 @@ class Learner:
         steps, total, device = self._steps(len(data)), 0.0, device_of(self.model)
         with seeded(mixed(seed, epoch), device), ExitStack() as own_stream:
             batches = epoch_objects(data, self.recipe.balance).tensor_split(steps)
-            if (
-                not self.processes.leads
-            ):  # The shuffle is common, and the augmentation each one's own.
+            # All processes share the shuffle, and each has its own augmentation.
+            if not self.processes.leads:
                 own_stream.enter_context(seeded(mixed(seed, epoch, self.processes.rank), device))
             for step, rows in enumerate(batches, epoch * steps):
                 total += len(rows) * self._step(data, rows, step, self.recipe.epochs * steps)

@@ -19,7 +19,7 @@ from pcx.contracts.recipe import Recipe
 from pcx.contracts.source import DataRequest
 from pcx.data.feeding import count_for_each_point, fed_to
 from pcx.data.loading import Annotations, OpenData, limited, open_data, train_and_test
-from pcx.data.origin import columns_of, with_columns
+from pcx.data.origin import point_columns, with_columns
 from pcx.data.sampling import at_one_count
 from pcx.data.seen import content_ids
 from pcx.models.loading import find_model, find_preset, for_task, input_fields, untrained_model
@@ -172,5 +172,5 @@ def _held(data: Dataset, *, with_parts: bool) -> Dataset:
     data = data if with_parts else replace(data, parts=None)
     if len(data) * data.batch([0]).inputs.nbytes > _MOST_BYTES_HELD:
         return data
-    columns = columns_of(data).items()
+    columns = point_columns(data).items()
     return with_columns(data, {name: [own[n] for n in range(len(data))] for name, own in columns})

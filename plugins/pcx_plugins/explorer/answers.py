@@ -10,7 +10,7 @@ import numpy as np
 import pcx
 from pcx.figures import Clouds, View
 from pcx_plugins.explorer.questions import MOST_POINTS, Question
-from pcx_plugins.explorer.views import Answer, Decoded, Filter, default_layer, scan_view
+from pcx_plugins.explorer.views import Answer, Decoded, Filter, scan_view, shown_layer
 from pcx_plugins.renderers.colours import Palette
 from pcx_plugins.renderers.html.clouds import Store, pack_cloud, pack_views
 from pcx_plugins.renderers.html.report import HtmlReport
@@ -121,7 +121,7 @@ class Answers:
             ],
             "latent": latent,
             "layers": list(model.layers.items()),
-            "defaultLayer": default_layer(model),
+            "defaultLayer": shown_layer(model),
             "points": self.points,
             "firstBlocks": firsts,
         }

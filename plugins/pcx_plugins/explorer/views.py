@@ -96,7 +96,7 @@ class Filter(_OwnView):
     def __init__(self, options: Options, run: pcx.Run) -> None:
         super().__init__(options, run)
         layers = run.model.layers
-        self.layer = options.layer or default_layer(run.model)
+        self.layer = options.layer or shown_layer(run.model)
         if self.layer not in layers:
             raise pcx.unknown("layer", self.layer, layers)
         if options.filter >= layers[self.layer]:
@@ -131,8 +131,9 @@ class Decoded(_OwnView):
         self.views = [View(name="Decoded", points=after, values=moved, quantity="distance moved")]
 
 
-def default_layer(model: pcx.Model) -> str:
-    return model.default_layer or next(reversed(list(model.layers)), "")
+def shown_layer(model: pcx.Model) -> str:
+    """Any layer can be looked at, also where none suits an explanation."""
+    return model.main_layer or next(reversed(list(model.layers)), "")
 
 
 def _classes_view(points: Any, classes: Any, names: tuple[str, ...]) -> View:

@@ -9,10 +9,10 @@ from typing import Any, BinaryIO
 import laspy
 import numpy as np
 
+from pcx.base.geometry import corners
 from pcx.contracts.dataset import Array
 from pcx.data.export.carry_back import Carried
 from pcx.data.export.columns import flat_columns
-from pcx.data.grid import corners
 
 _POINTS_AT_ONCE = 1 << 19
 _LONGEST_NAME = 31

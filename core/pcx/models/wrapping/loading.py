@@ -9,10 +9,10 @@ from torch import Tensor, nn
 from pcx.base.devices import resolve_device
 from pcx.base.errors import PcxError, listing
 from pcx.base.files import StrPath
+from pcx.contracts.model import Model
 from pcx.models.checkpoint import checked_finite, read_checkpoint, weights_digest
 from pcx.models.state_dicts import several_entries
 from pcx.models.wrapping.building import build
-from pcx.models.wrapping.model import Wrapped
 from pcx.models.wrapping.options import PART, WrapOptions
 from pcx.models.wrapping.wrap import unwrapped, wrap
 from pcx.plugins.options import Settings, parse, reject_strays
@@ -25,7 +25,7 @@ def load_wrapped(
     classes: int | Sequence[str] | None = None,
     options: Settings | None = None,
     device: str | torch.device = "cpu",
-) -> Wrapped:
+) -> Model:
     """Build a network, or take an instance, load the weights into it, and wrap it."""
     reject_strays(options, [PART])
     chosen = (options or {}).get(PART, {})

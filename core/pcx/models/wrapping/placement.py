@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from pcx.models.wrapping.feed import PROBE_CLOUDS, Feed
-from pcx.models.wrapping.recording import Call, Drawn, Node, Recording, is_flat
+from pcx.models.wrapping.recording import Call, Node, Recording, SeenSample, is_flat
 from pcx.models.wrapping.sites import Axes, LayerSite, Sampler, Site
 from pcx.models.wrapping.split import Split
 
@@ -115,7 +115,7 @@ def _total(axes: Axes, shape: tuple[int, ...]) -> int:
     return rows if axes.batch == "flat" else PROBE_CLOUDS * rows
 
 
-def _sampler(drawn: Drawn | None) -> Sampler | None:
+def _sampler(drawn: SeenSample | None) -> Sampler | None:
     if drawn is None:
         return None
     source = drawn.source if isinstance(drawn.source, str) else Site.along(*drawn.source, [])

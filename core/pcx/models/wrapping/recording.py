@@ -65,7 +65,7 @@ class Call:
     """Counts this module's calls from 1."""
     input: Tensor | None
     outputs: dict[str, Node]
-    samples: "dict[tuple[bool, int], Drawn]"
+    samples: "dict[tuple[bool, int], SeenSample]"
     """Those drawn before it ended, oldest first, by whether they are patches and by their rows."""
     first: int
     """Where the calls that it made start among all calls. Each is listed when it ends."""
@@ -74,7 +74,7 @@ class Call:
 
 
 @dataclass(frozen=True, eq=False)
-class Drawn:
+class SeenSample:
     sample: Sample
     source: str | tuple[Call, str]
     """The operator that drew it or, if a module has returned it since, that call and its key."""
@@ -106,7 +106,7 @@ class Recording(TorchFunctionMode):
         self.attention: list[tuple[int, int]] = []
         """For each use of attention: how many calls had ended before it, and its tokens."""
         self._points, self._watcher = inputs[..., :3], AttentionWatcher(len(inputs))
-        self._samples: dict[tuple[bool, int], Drawn] = {}
+        self._samples: dict[tuple[bool, int], SeenSample] = {}
         self._owners: dict[int, Tensor] = {}
         self._unowned: dict[int, tuple[Tensor, str]] = {}
         """Flat rows that may be positions, once a vector tells their clouds."""
@@ -187,10 +187,9 @@ class Recording(TorchFunctionMode):
             self.attention.append((len(self.calls), weights.shape[2]))
         is_mixing = operator.startswith(_MIXERS) and isinstance(result, Tensor)
         if is_mixing and result.is_floating_point() and not is_flat(result):
-            for own in [own for own in self._open if any(True for _ in own.module.parameters())][
-                -1:
-            ]:
-                own.mixes_rows = True
+            weighted = [own for own in self._open if list(own.module.parameters())]
+            if weighted:
+                weighted[-1].mixes_rows = True
         if operator in ("cat", "concat", "concatenate") and result.ndim == 3:
             self._note_tokens(args[0] if args else kwargs["tensors"], result)
         if may_be_owners(result) and len(result) and result.max() < PROBE_CLOUDS:
@@ -227,7 +226,7 @@ class Recording(TorchFunctionMode):
             is_only_moved = known and known.sample.kind == "points" and sample.kind == "means"
             if not is_only_moved:
                 self._samples.pop(key, None)
-                self._samples[key] = Drawn(replace(sample, rows=sample.rows.clone()), source)
+                self._samples[key] = SeenSample(replace(sample, rows=sample.rows.clone()), source)
         elif isinstance(known.source, str) and not isinstance(source, str):
             self._samples[key] = replace(known, source=source)
 

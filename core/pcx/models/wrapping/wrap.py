@@ -36,7 +36,7 @@ def wrap(
     decoder: Callable[..., Any] | str | None = None,
     block_inputs: BlockInputs | str | None = None,
     **options: Any,
-) -> Wrapped:
+) -> Model:
     """Make a network ready for `pcx.interpret`. It is shared, not copied, and is left as it was.
 
     A probe finds its input layout, its answer and its layers. The result's `description` says what

@@ -69,13 +69,9 @@ class Graph:
 
     def _flat(self, source: Source) -> Tensor:
         tensor, role = source
-        return (
-            self.of_centers(tensor)
-            if role == "_i"
-            else tensor.flatten(0, 1)
-            if role == "_j"
-            else tensor
-        )
+        if role == "_i":
+            return self.of_centers(tensor)
+        return tensor.flatten(0, 1) if role == "_j" else tensor
 
     def _on_edges(self, rows: Tensor, role: str) -> Tensor:
         return rows.unsqueeze(1).expand(-1, self.shape[1], -1) if role == "_i" else rows

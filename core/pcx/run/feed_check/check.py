@@ -47,14 +47,15 @@ def _weakness(outcomes: Outcomes, found: dict[str, NDArray[np.float64]]) -> str 
         return None
     if classes:
         correct, chance = found["correct"].mean(), 1 / classes
-        is_weak = correct <= chance + 0.1 * (1 - chance)
-        return f"The model's accuracy is {correct:.1%}, and guessing gives {chance:.1%}." * bool(
-            is_weak
-        )
+        if correct > chance + 0.1 * (1 - chance):
+            return None
+        return f"The model's accuracy is {correct:.1%}, and guessing gives {chance:.1%}."
     assert targets is not None
     deviations = np.abs(np.ma.masked_invalid(targets[known]).anom(0)).mean(1).mean()
     error = found["error"][known].mean()
+    if not error > deviations:
+        return None
     return (
         f"The model's mean error is {error:.3g}, and answering with the targets' mean gives "
         f"{deviations:.3g}."
-    ) * bool(error > deviations)
+    )

@@ -83,17 +83,16 @@ def _for_unit_sphere(outcomes: Outcomes, inputs: Tensor, given: NormFit | None) 
                 f"those of its training, and {unit.distance**0.5:.2g} in the unit sphere."
             )
     if passes.model.answer in ("scores", "segmentation") and not given:
-        before, after = (
-            float(
-                np.ptp(
-                    passes.signals(own, {"answer"})[passes.model.answer].numpy(force=True), -1
-                ).mean()
-            )
-            for own in (inputs, in_unit_sphere(inputs))
-        )
+        before, after = (_score_range(passes, own) for own in (inputs, in_unit_sphere(inputs)))
         if before > _WILD_SCORES and after < before / 20:
             return f"Its class scores lie {before:,.0f} apart, and {after:.3g} in the unit sphere."
     return None
+
+
+def _score_range(passes: Passes, inputs: Tensor) -> float:
+    """How far the highest class score lies above the lowest, on average."""
+    scores = passes.signals(inputs, {"answer"})[str(passes.model.answer)]
+    return float((scores.amax(-1) - scores.amin(-1)).mean())
 
 
 def in_unit_sphere(inputs: Tensor) -> Tensor:
