@@ -19,24 +19,35 @@ class _Titled(Record):
 
 
 class View(Record):
-    """One way to show each of a figure's M objects."""
+    """One way to show each of a figure's M objects.
+
+    Attributes:
+        name: What the menu and the legend call this view.
+        points: The clouds, shaped (M, N, 3).
+        values: What colours the points, shaped (M, N).
+        quantity: What the values are. Views of one quantity share a colour scale, also across
+            figures.
+        scale: How values become colours. `diverging` has zero in the middle.
+        categories: For a categorical scale: the names that the values index.
+        muted: The categories that are only the background of the others.
+        emphasis: Whether larger values get larger markers, and the largest is marked.
+        captions: A caption for each object, or none at all.
+
+    Example:
+        >>> points = np.random.default_rng(0).random((2, 64, 3))
+        >>> pcx.figures.View(name="Height", points=points, values=points[..., 1]).scale
+        'sequential'
+    """
 
     name: str
     points: Array
-    """(M, N, 3)."""
     values: Array | None = None
-    """(M, N): what colours the points."""
     quantity: str = ""
-    """What the values are. Views of one quantity share a colour scale, also across figures."""
     scale: Literal["sequential", "diverging", "categorical"] = "sequential"
     categories: tuple[str, ...] = ()
-    """For a categorical scale: the names that the values index."""
     muted: tuple[str, ...] = ()
-    """The categories that are only the background of the others."""
     emphasis: bool = False
-    """Whether larger values get larger markers, and the largest is marked."""
     captions: tuple[str, ...] = ()
-    """One for each object, or none."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -55,16 +66,30 @@ class View(Record):
 
 
 class Clouds(_Titled):
-    """Coloured point clouds: M objects, each in one or more views."""
+    """Coloured point clouds: M objects, each in one or more views.
+
+    Attributes:
+        title: The figure's heading.
+        caption: How to read the figure.
+        kind: Tells a renderer what the figure is.
+        objects: Each cloud's position in the data. None for clouds that are no object of the data,
+            such as a lattice.
+        names: A name for each of the M, where `objects` is None or holds one object several times.
+        views: The ways to show them.
+        layout: Whether the views are alternatives, belong side by side, or are the frames of a
+            sequence.
+
+    Example:
+        >>> view = pcx.figures.View(name="Input", points=np.zeros((2, 64, 3)))
+        >>> pcx.figures.Clouds(title="Two objects", objects=[0, 5], views=(view,)).kind
+        'clouds'
+    """
 
     kind: Literal["clouds"] = "clouds"
     objects: Array | None = None
-    """(M,). None for clouds that are no object of the data, such as a lattice."""
     names: tuple[str, ...] = ()
-    """A name for each of the M, where `objects` is None or holds one object several times."""
     views: tuple[View, ...] = Field(min_length=1)
     layout: Literal["choice", "together", "steps"] = "choice"
-    """Whether the views are alternatives, belong side by side, or are the frames of a sequence."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -77,16 +102,31 @@ class Clouds(_Titled):
 
 
 class Table(_Titled):
+    """A table. In a report, a row that is about objects opens them.
+
+    Attributes:
+        title: The figure's heading.
+        caption: How to read the figure.
+        kind: Tells a renderer what the figure is.
+        columns: Equally long arrays of numbers or text, by their headings.
+        objects: The position of the object that each row is about.
+        members: For a table of groups, such as clusters: the positions of each row's objects.
+        grouped_by: The column that names each object's group, which is then shown wherever the
+            object is.
+        worst_first: The column by which the rows run from the worst object to the best, if they do.
+
+    Example:
+        >>> table = pcx.figures.Table(title="Sizes", columns={"size": [3, 1]}, objects=[0, 5])
+        >>> table.columns["size"].tolist()
+        [3, 1]
+    """
+
     kind: Literal["table"] = "table"
     columns: dict[str, Array] = Field(min_length=1)
     objects: Array | None = None
-    """The object that each row is about."""
     members: tuple[Array, ...] = ()
-    """In place of that, for a table of groups such as clusters: each row's objects."""
     grouped_by: str = ""
-    """The column that names each object's group, which is then shown wherever the object is."""
     worst_first: str = ""
-    """The column by which the rows run from the worst object to the best, if they do."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -101,17 +141,27 @@ class Table(_Titled):
 
 
 class Series(Record):
+    """One line, set of bars or sample of a chart.
+
+    Attributes:
+        name: What the legend calls it.
+        y: The heights. For a box or a histogram, the sample.
+        x: The numbers or names along the x axis. A box or a histogram has none.
+        error: Half the length of each error bar.
+        objects: The position of the object that each value belongs to.
+        muted: Whether it is only the background of the others, such as a baseline or noise.
+
+    Example:
+        >>> pcx.figures.Series(name="loss", x=[1, 2], y=torch.tensor([0.5, 0.25])).y.tolist()
+        [0.5, 0.25]
+    """
+
     name: str
     y: Array
-    """The heights; for a box or a histogram, the sample."""
     x: Array | None = None
-    """Numbers or names. A box or a histogram has none."""
     error: Array | None = None
-    """Half the length of each error bar."""
     objects: Array | None = None
-    """The object that each value belongs to."""
     muted: bool = False
-    """Whether it is only the background of the others, such as a baseline or noise."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -122,14 +172,31 @@ class Series(Record):
 
 
 class Chart(_Titled):
+    """A chart of one or more series.
+
+    Attributes:
+        title: The figure's heading.
+        caption: How to read the figure.
+        kind: How the series are drawn.
+        series: The numbers.
+        x_label: The label of the x axis.
+        y_label: The label of the y axis.
+        y_limits: What y can be at all, such as 0 and 1 for a share. The axis never goes past them.
+        levels: Named values to mark, such as the chance level: along x in a histogram, else along
+            y.
+
+    Example:
+        >>> bars = pcx.figures.Series(name="accuracy", x=["cup", "bed"], y=[0.9, 0.7])
+        >>> pcx.figures.Chart(title="By class", kind="bar", series=(bars,), y_limits=(0, 1)).kind
+        'bar'
+    """
+
     kind: Literal["bar", "line", "scatter", "box", "histogram"]
     series: tuple[Series, ...] = Field(min_length=1)
     x_label: str = ""
     y_label: str = ""
     y_limits: tuple[float, float] | None = None
-    """What y can be at all, such as 0 and 1 for a share. The axis never goes past them."""
     levels: dict[str, float] = {}
-    """Named values to mark, such as the chance level: along x in a histogram, else along y."""
 
 
 Figure = Annotated[Clouds | Table | Chart, Field(discriminator="kind")]

@@ -7,14 +7,27 @@ from pcx.base.wording import for_reader
 
 
 class PcxError(Exception):
-    """Wrong usage or input. The message names the cause and the remedy."""
+    """Wrong usage or input. The message names the cause and the remedy.
+
+    Example:
+        >>> try:
+        ...     pcx.load_data("shapes", limit=0)
+        ... except pcx.PcxError as error:
+        ...     print(error)
+        The limit must be at least 1, not 0.
+    """
 
     def __str__(self) -> str:
         return for_reader(super().__str__())
 
 
 class PluginError(PcxError):
-    """A plugin failed. The message names it and its distribution."""
+    """A plugin failed. The message names the plugin and the package that it came from.
+
+    Example:
+        >>> issubclass(pcx.PluginError, pcx.PcxError)
+        True
+    """
 
 
 def listing(names: Iterable[object], most: int = 12) -> str:

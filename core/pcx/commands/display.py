@@ -22,7 +22,15 @@ def console(*, stderr: bool = False) -> Console:
 
 @contextmanager
 def progress_bars() -> Iterator[Progress]:
-    """Bars on standard error, if it is a terminal. What plugins print goes there too."""
+    """Show progress on standard error, if that is a terminal. What plugins print goes there too.
+
+    Returns:
+        A context manager that gives a function to pass as `progress`.
+
+    Example:
+        >>> with pcx.commands.progress_bars() as progress:
+        ...     data = pcx.load_data("shapes", limit=4, points=64, progress=progress)
+    """
     errors = console(stderr=True)
     bars = rich.progress.Progress(
         rich.progress.TextColumn("{task.description}", markup=False),
@@ -63,7 +71,17 @@ def _heading(provenance: Provenance) -> Table:
 
 
 def show_table(results: Results, name: str) -> None:
-    """One result's first table and its findings."""
+    """Print one result's first table and its findings.
+
+    Args:
+        results: Those of a run or a study.
+        name: The name of the result.
+
+    Example:
+        >>> results = pcx.interpret(pcx.load_model(), pcx.load_data(limit=2), "accuracy")
+        >>> pcx.commands.show_table(results, "accuracy")  # doctest: +ELLIPSIS
+        Model  dgcnn...
+    """
     out, verdict = console(), results[name]
     overall = next(figure for figure in verdict.figures if figure.kind == "table")
     table = Table(*overall.columns, box=None, caption=overall.caption, caption_justify="left")
@@ -73,6 +91,16 @@ def show_table(results: Results, name: str) -> None:
 
 
 def show_summary(results: Results) -> None:
+    """Print each result's findings and metrics, as `pcx run` does.
+
+    Args:
+        results: Those of a run or a study.
+
+    Example:
+        >>> results = pcx.interpret(pcx.load_model(), pcx.load_data(limit=2), "accuracy")
+        >>> pcx.commands.show_summary(results)  # doctest: +ELLIPSIS
+        Model  dgcnn...
+    """
     out = console()
     firsts = zip(*(result.findings for result in results.values()), strict=False)
     shared = [texts[0] for texts in takewhile(lambda texts: len(set(texts)) == 1, firsts)]

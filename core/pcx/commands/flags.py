@@ -51,6 +51,19 @@ def stack(*decorators: Callable[[Command], Command]) -> Callable[[Command], Comm
 
 
 def options_flags(command: Command) -> Command:
+    """Add --set and --config to a click command.
+
+    Args:
+        command: Its function, which gets `assignments` for `gather_settings`.
+
+    Returns:
+        The same function.
+
+    Example:
+        >>> import click
+        >>> [flag.name for flag in click.command(pcx.commands.options_flags(lambda **_: 0)).params]
+        ['assignments', 'config']
+    """
     return stack(
         click.option(
             "--set",
@@ -71,12 +84,37 @@ def options_flags(command: Command) -> Command:
 
 
 def settings_flags(command: Command) -> Command:
-    """For a command that writes files."""
+    """Add --set, --config and --overwrite to a click command that writes files.
+
+    Args:
+        command: Its function, which gets `assignments` and `overwrite`.
+
+    Returns:
+        The same function.
+
+    Example:
+        >>> import click
+        >>> [flag.name for flag in click.command(pcx.commands.settings_flags(lambda **_: 0)).params]
+        ['assignments', 'config', 'overwrite']
+    """
     text = "Replace what is in the way at --out."
     return stack(options_flags, click.option("--overwrite", is_flag=True, help=text))(command)
 
 
 def data_flags(command: Command) -> Command:
+    """Add the flags that choose the data, the seed and the device to a click command.
+
+    Args:
+        command: Its function, which gets each flag under its own name.
+
+    Returns:
+        The same function.
+
+    Example:
+        >>> import click
+        >>> [flag.name for flag in click.command(pcx.commands.data_flags(lambda **_: 0)).params]
+        ['data', 'limit', 'points', 'up', 'seed', 'device']
+    """
     count = click.IntRange(min=1)
     return stack(
         click.option(
@@ -106,7 +144,19 @@ def data_flags(command: Command) -> Command:
 
 
 def truth_flags(command: Command) -> Command:
-    """What the data should be answered with, where its files do not say."""
+    """Add the flags that give the right answers, where the data's files do not.
+
+    Args:
+        command: A click command's function, which gets each flag under its own name.
+
+    Returns:
+        The same function.
+
+    Example:
+        >>> import click
+        >>> [flag.name for flag in click.command(pcx.commands.truth_flags(lambda **_: 0)).params]
+        ['targets', 'label_field', 'label_map']
+    """
     return stack(
         click.option(
             "--targets", metavar="FILE.csv[:COLUMN]", help="The numbers to predict, matched by id."
@@ -126,30 +176,94 @@ def truth_flags(command: Command) -> Command:
 
 
 def task_flag(command: Command) -> Command:
+    """Add --task to a click command that trains.
+
+    Args:
+        command: Its function, which gets `task`.
+
+    Returns:
+        The same function.
+
+    Example:
+        >>> import click
+        >>> click.command(pcx.commands.task_flag(lambda task: 0)).params[0].opts
+        ['--task']
+    """
     tasks = click.Choice(["classification", "segmentation", "regression"])
     text = "What the network is to learn.  [default: classification, or regression with --targets]"
     return click.option("--task", type=tasks, help=text)(command)
 
 
 def inputs_flag(command: Command) -> Command:
+    """Add --inputs to a click command that trains.
+
+    Args:
+        command: Its function, which gets `inputs` as text for `listed`.
+
+    Returns:
+        The same function.
+
+    Example:
+        >>> import click
+        >>> click.command(pcx.commands.inputs_flag(lambda inputs: 0)).params[0].opts
+        ['--inputs']
+    """
     text = "What the network takes, such as xyz,color,normal.  [default: xyz]"
     return click.option("--inputs", metavar="FIELD,...", help=text)(command)
 
 
 def listed(text: str | None) -> list[str]:
-    """The words of a flag's value between its commas."""
+    """Split a flag's value at its commas.
+
+    Args:
+        text: The value, or None if the flag was not given.
+
+    Returns:
+        The words.
+
+    Example:
+        >>> pcx.commands.listed("xyz, color")
+        ['xyz', 'color']
+    """
     return [word.strip() for word in (text or "").split(",") if word.strip()]
 
 
 def dataset_name(source: Any, registry: Registry) -> str:
-    """What `--set` calls the plugin that reads this data."""
+    """Tell what --set calls the plugin that reads some data.
+
+    Args:
+        source: The value of --data.
+        registry: Where to find data-set plugins.
+
+    Returns:
+        The plugin's name.
+
+    Example:
+        >>> np.savetxt("scan.xyz", np.eye(3))
+        >>> pcx.commands.dataset_name("scan.xyz", pcx.Registry())
+        'files'
+    """
     from pcx.data.loading import find_source
 
     return find_source(source, registry)[0].name
 
 
 def gather_settings(assignments: Iterable[str], in_use: Collection[str]) -> Tables:
-    """The config file's tables, overridden by `--set`. Each must be for a part in use."""
+    """Join the tables of --config with --set, which wins. Call it inside a click command.
+
+    Args:
+        assignments: The values of --set.
+        in_use: The names of the command's parts. An option for any other part is refused.
+
+    Returns:
+        The options, by the name of their part.
+
+    Example:
+        >>> import click
+        >>> with click.Context(click.Command("mine")):
+        ...     pcx.commands.gather_settings(["dgcnn.k=10"], ["dgcnn"])
+        {'dgcnn': {'k': '10'}}
+    """
     from pcx.plugins.options import reject_strays
 
     settings: Tables = click.get_current_context().meta.get(_TABLES, {})
@@ -166,11 +280,37 @@ def gather_settings(assignments: Iterable[str], in_use: Collection[str]) -> Tabl
 
 
 def part_names(registry: Registry, kind: Kind, wanted: Iterable[str]) -> list[str]:
-    """What `--set` calls these parts, of which some may be given as FILE.py:NAME."""
+    """Tell what --set calls some parts.
+
+    Args:
+        registry: Where to find them.
+        kind: Their kind, such as `"renderer"`.
+        wanted: Their names, or `FILE.py:NAME`.
+
+    Returns:
+        The names.
+
+    Example:
+        >>> pcx.commands.part_names(pcx.Registry(), "renderer", ["html", "html"])
+        ['html']
+    """
     return [part.name for part in registry.find_all(kind, wanted)]
 
 
 def only(settings: Tables, *parts: str) -> Tables:
+    """Pick out the options of some parts.
+
+    Args:
+        settings: All the options, from `gather_settings`.
+        *parts: The names of the parts.
+
+    Returns:
+        Their options.
+
+    Example:
+        >>> pcx.commands.only({"dgcnn": {"k": 10}, "html": {"sketches": False}}, "dgcnn")
+        {'dgcnn': {'k': 10}}
+    """
     return {part: settings[part] for part in parts if part in settings}
 
 

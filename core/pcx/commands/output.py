@@ -21,6 +21,19 @@ _DEFAULT_PARENT = Path("pcx-results")
 
 
 def output_flags(command: Command) -> Command:
+    """Add --examples, --renderer and --json to a click command.
+
+    Args:
+        command: Its function, which gets them as `examples`, `renderers` and `as_json`.
+
+    Returns:
+        The same function.
+
+    Example:
+        >>> import click
+        >>> [flag.name for flag in click.command(pcx.commands.output_flags(lambda **_: 0)).params]
+        ['examples', 'renderers', 'as_json']
+    """
     return stack(
         click.option(
             "--examples", type=click.IntRange(min=1), default=40, help="How many objects to draw."
@@ -41,10 +54,24 @@ def output_flags(command: Command) -> Command:
 
 @dataclass(frozen=True)
 class Output:
-    """Make it before the work, so that a bad renderer or a file in the way is found at once."""
+    """Saves, shows and draws a command's results.
+
+    Make it before the work, so that a bad renderer or a file in the way is found at once.
+
+    Attributes:
+        folder: The result folder. With None, a new one is made in `pcx-results`.
+        renderers: The values of --renderer.
+        as_json: Whether to print result.json in place of the summary.
+        overwrite: Whether to replace files that pcx did not write.
+        settings: All the options, from `gather_settings`.
+        registry: Where to find the renderers.
+
+    Example:
+        >>> pcx.commands.Output(None, ["html"], False, False, {}, pcx.Registry()).renderers
+        ['html']
+    """
 
     folder: Path | None
-    """None for a new one."""
     renderers: Sequence[str]
     as_json: bool
     overwrite: bool
@@ -69,7 +96,12 @@ class Output:
             OutputFolder(self.folder, overwrite=self.overwrite).check_for_result(names)
 
     def deliver(self, results: "Results", show: Callable[["Results"], None]) -> None:
-        """The numbers are saved and shown before anything is drawn."""
+        """Save and show the numbers, and only then draw them. Call it inside a click command.
+
+        Args:
+            results: The command's results.
+            show: Prints them, as `show_summary` does.
+        """
         from pcx.commands.display import progress_bars
         from pcx.results.rendering import render
         from pcx.results.storage import save_results

@@ -16,7 +16,17 @@ import click
 
 
 def set_up_process() -> bool:
-    """Prepare for heavy work, and return whether other processes share it."""
+    """Prepare a command's process for heavy work, and under torchrun join the other processes.
+
+    It changes the allocator's settings, so a library must not call it.
+
+    Returns:
+        Whether other processes share the work.
+
+    Example:
+        >>> pcx.commands.set_up_process()
+        False
+    """
     _keep_heap_warm()
     if not _is_launched():
         return False
@@ -39,7 +49,15 @@ def backend_for(processes: int, gpus: int, has_nccl: bool) -> str:
 
 
 def leads() -> bool:
-    """Whether this process is the one that prints and writes."""
+    """Tell whether this process is the one that prints and writes.
+
+    Returns:
+        False only under torchrun, for every rank but 0.
+
+    Example:
+        >>> pcx.commands.leads()
+        True
+    """
     return not _is_launched() or os.environ["RANK"] == "0"
 
 

@@ -34,7 +34,19 @@ _TASKS = ("classification", "segmentation", "regression", "autoencoder", "embedd
 
 
 def run_flags(command: Command) -> Command:
-    """All that a `RunRequest` reads, except for --interpreter and --set."""
+    """Add the flags of `pcx run` that name a model, its data and what to explain.
+
+    Args:
+        command: A click command's function. It hands them to a `RunRequest`.
+
+    Returns:
+        The same function.
+
+    Example:
+        >>> import click
+        >>> click.command(pcx.commands.run_flags(lambda **_: 0)).params[0].name
+        'model'
+    """
     return stack(
         click.option(
             "--model",
@@ -102,7 +114,24 @@ def run_flags(command: Command) -> Command:
 
 
 class RunRequest:
-    """What the `run_flags` ask for. `other_parts` are any others that --set may name."""
+    """The model and the data that a command's flags ask for. Make it inside a click command.
+
+    Args:
+        flags: The values of `run_flags` and `options_flags`, and a list of `interpreters`.
+        registry: Where to find the parts.
+        other_parts: The names of any further parts that --set may address.
+
+    Example:
+        >>> import click
+        >>> @click.command
+        ... @pcx.commands.run_flags
+        ... @pcx.commands.options_flags
+        ... def count(**flags):
+        ...     request = pcx.commands.RunRequest(flags | {"interpreters": []}, pcx.Registry())
+        ...     return len(request.session(pcx.silent).data)
+        >>> count(["--limit", "3"], standalone_mode=False)
+        3
+    """
 
     def __init__(
         self, flags: dict[str, Any], registry: Registry, other_parts: Sequence[str] = ()
@@ -130,6 +159,7 @@ class RunRequest:
             raise PcxError("--classes names the classes of a checkpoint. Give that as --weights.")
 
     def model(self) -> "Model":
+        """Load the model that the flags name."""
         from pcx.models.loading import load_model
 
         flags = self.flags
@@ -146,6 +176,14 @@ class RunRequest:
         )
 
     def session(self, progress: Progress) -> "Session":
+        """Load the model and the data, and prepare them for each other.
+
+        Args:
+            progress: Called with a task's name, the amount done and the total.
+
+        Returns:
+            The session.
+        """
         from pcx.run.request_checks import check_request, needs_parts
         from pcx.run.session import Session
 
@@ -164,6 +202,16 @@ class RunRequest:
         )
 
     def interpret(self, session: "Session", interpreters: Any, **more: Any) -> "Results":
+        """Run interpreters with the objects, the target and the region that the flags name.
+
+        Args:
+            session: The session of this request.
+            interpreters: Their names or classes.
+            **more: Further arguments of `Session.interpret`.
+
+        Returns:
+            Each interpreter's result.
+        """
         asked = {name: self.flags[name] for name in ("objects", "target", "region")}
         return session.interpret(interpreters, options=self.options, **asked, **more)
 

@@ -16,7 +16,39 @@ Task = Literal["classification", "segmentation", "regression", "autoencoder", "e
 
 
 class ModelCard(pydantic.BaseModel):
-    """Stored in every checkpoint and result. None means unknown: data then passes as it is."""
+    """What a model is, and how data must be prepared for it.
+
+    Every checkpoint and result stores one. An entry that is None is unknown, and the data then
+    passes unchanged in that respect.
+
+    Attributes:
+        model: The name of the model plugin, or of a wrapped network's class.
+        task: What the model does, such as `classification`.
+        kernel: The name of its kernel, if it takes one.
+        kernel_distribution: The package that the kernel came from.
+        kernel_signature: The kernel's response to a fixed input, which tells it from another of the
+            same name.
+        options: The values of the model's options.
+        classes: How many classes it has.
+        class_names: Their names, in the order of its scores.
+        multilabel: Whether each class has a sigmoid of its own, in place of one softmax over all.
+        outputs: The names of the numbers that a regressor predicts.
+        categories: What the field `category` counts, for a model that is told each object's class.
+        points: How many points it takes in each cloud.
+        fields: What the data must supply after x, y and z, in order.
+        up: The vertical axis of its training data.
+        normalization: How each cloud is centred and scaled for it.
+        blocks: How scenes are cut for it, if it was trained on blocks.
+        training: The recipe, the seed, the data's hash and the figures of the run that made the
+            weights.
+        weights: The file that the weights were read from.
+        notes: What a reader of any result from this model should be told.
+
+    Example:
+        >>> card = pcx.load_model().card
+        >>> card.task, card.classes, card.up
+        ('classification', 10, 'y')
+    """
 
     model_config = pydantic.ConfigDict(frozen=True, extra="forbid")
 
@@ -25,29 +57,20 @@ class ModelCard(pydantic.BaseModel):
     kernel: str | None = None
     kernel_distribution: str | None = None
     kernel_signature: tuple[float, ...] = ()
-    """The kernel's response to a fixed input, which tells it from another of the same name."""
     options: dict[str, Any] = {}
     classes: pydantic.PositiveInt | None = None
     class_names: tuple[str, ...] | None = None
     multilabel: bool = False
-    """Whether each class has a sigmoid of its own, in place of one softmax over all."""
     outputs: tuple[str, ...] = ()
-    """The names of the numbers that a regressor predicts."""
     categories: tuple[str, ...] = ()
-    """What the field `category` counts, for a model that is told each object's class."""
     points: pydantic.PositiveInt | None = None
     fields: tuple[Field, ...] = ()
-    """What the data must supply after x, y and z, in order."""
     up: Up | None = None
     normalization: Normalization = Normalization()
     blocks: Blocks | None = None
-    """How scenes are cut for it, if it was trained on blocks."""
     training: dict[str, Any] = {}
-    """The recipe, the seed, the data's hash and the figures of the run that made the weights."""
     weights: str | None = None
-    """The file that the weights were read from."""
     notes: tuple[str, ...] = ()
-    """What a reader of any result from this model should be told."""
 
     @property
     def extra_channels(self) -> int:
@@ -60,6 +83,14 @@ class ModelCard(pydantic.BaseModel):
         return {XYZ: slice(0, 3)} | {field.name: span for field, span in columns_of(self.fields)}
 
     def replace(self, **changes: Any) -> "ModelCard":
+        """Make a copy with some entries changed.
+
+        Args:
+            **changes: The new values, by name.
+
+        Returns:
+            The validated copy.
+        """
         return ModelCard(**{**dict(self), **changes})
 
 

@@ -30,7 +30,17 @@ class PerObject(Protocol):
 
 @dataclass(frozen=True)
 class Computed:
-    """Arrays that are made or read when asked for, so that a data set need not fit in memory."""
+    """Arrays that are made or read when asked for, so that a data set need not fit in memory.
+
+    Attributes:
+        length: How many arrays there are.
+        make: Is given a position, and returns the array there.
+
+    Example:
+        >>> clouds = pcx.Computed(1000, lambda index: np.full((64, 3), index))
+        >>> len(clouds), clouds[7].shape
+        (1000, (64, 3))
+    """
 
     length: int
     make: Callable[[int], Any]
@@ -89,14 +99,22 @@ class Fields(Mapping[str, PerObject]):
 
 @dataclass(frozen=True)
 class PointLabels:
-    """Where the labels of the points are, and what they stand for."""
+    """Where a data set keeps the labels of its points, and what they stand for.
+
+    Attributes:
+        field: The field that holds them, if the data has no `parts`. With None, none is used.
+        mapping: The class or `ignore` for a label's number or name. `*` is any label without a
+            class.
+        standard_names: The names that the files' format gives to the labels' numbers.
+
+    Example:
+        >>> pcx.load_data("cars", label_map={"wheel": "ignore"}).point_labels.mapping
+        {'wheel': 'ignore'}
+    """
 
     field: str | None = "label"
-    """The field that holds them, if the data has no `parts`. None to use none."""
     mapping: Mapping[str, str] = dataclasses.field(default_factory=dict)
-    """The class or `ignore` for a label's number or name. `*` is any label without a class."""
     standard_names: Mapping[int, str | None] = dataclasses.field(default_factory=dict)
-    """Those that the files' format gives to the numbers."""
 
 
 def refusal(problems: Sequence[str], most: int = 200) -> PcxError:
@@ -110,21 +128,32 @@ def refusal(problems: Sequence[str], most: int = 200) -> PcxError:
 
 @dataclass(frozen=True)
 class Batch:
-    """Some objects of a data set, as tensors on one device."""
+    """Some objects of a data set, as tensors on one device.
+
+    Attributes:
+        points: The clouds, as float32 shaped (B, N, 3).
+        indices: Each object's position in its data set.
+        ids: Each object's name.
+        labels: Each object's class, as its position in the data's `class_names`.
+        parts: Each point's part, shaped (B, N), as its position in `part_names`. It is −1 for a
+            point that is ignored.
+        targets: The numbers to predict, shaped (B, K). They are NaN where an object has none.
+        fields: Float32 values by name, each shaped (B, N, C). In a run they are those that the
+            model takes, in its order.
+
+    Example:
+        >>> batch = pcx.load_data("shapes", points=64).batch([0, 5])
+        >>> batch.points.shape, batch.indices.tolist()
+        (torch.Size([2, 64, 3]), [0, 5])
+    """
 
     points: Tensor
-    """(B, N, 3), float32."""
     indices: NDArray[np.int64]
-    """Each object's position in its data set."""
     ids: tuple[str, ...]
     labels: Tensor | None = None
-    """(B,) positions in `class_names`."""
     parts: Tensor | None = None
-    """(B, N) positions in `part_names`, and −1 for a point that is ignored."""
     targets: Tensor | None = None
-    """(B, K) numbers to predict, NaN where an object has none."""
     fields: Mapping[str, Tensor] = field(default_factory=dict)
-    """(B, N, C) float32 by name. In a run they are those that the model takes, in its order."""
 
     @property
     def inputs(self) -> Tensor:
@@ -132,11 +161,26 @@ class Batch:
         return torch.cat([self.points, *self.fields.values()], 2) if self.fields else self.points
 
     def truth(self, task: Task | None) -> Tensor | None:
-        """What a model with that task should answer."""
+        """Pick what a model should answer for these objects.
+
+        Args:
+            task: The model's task.
+
+        Returns:
+            The parts for a segmenter, the targets for a regressor, and else the labels. None if the
+            data lacks them.
+        """
         return {"segmentation": self.parts, "regression": self.targets}.get(task or "", self.labels)
 
     def rows_of(self, objects: ArrayLike) -> NDArray[np.int64]:
-        """The rows that hold any of the objects at these positions of the data set."""
+        """Find objects of the data set in this batch.
+
+        Args:
+            objects: Their positions in the data set.
+
+        Returns:
+            The batch's rows that hold any of them.
+        """
         return np.flatnonzero(np.isin(self.indices, objects))
 
 
@@ -145,30 +189,49 @@ class Dataset:
     """Point clouds with ids, and perhaps labels, parts, targets and fields.
 
     `load_data` makes one. Iterating over it gives batches, any number of times.
+
+    Attributes:
+        name: What messages and reports call the data.
+        clouds: An (n, 3) array for each object, in its own coordinates. Sizes may differ.
+        ids: A unique name for each object.
+        labels: Each object's class, as its position in `class_names`.
+        class_names: The names of the objects' classes.
+        parts: An (n,) array for each object, with each point's position in `part_names`.
+        part_names: The names of the points' parts or classes.
+        point_labels: Where the labels of the points are, if there are no `parts`.
+        targets: The numbers for a regressor to predict, shaped (objects, K). They are NaN where an
+            object has none.
+        target_names: The names of those K columns.
+        fields: By name, an (n,) or (n, C) array for each object, such as `normal`, or `color` from
+            0 to 1.
+        up: The vertical axis, if it is known.
+        split: Which split it is, such as `test`.
+        seed: The seed by which its points were sampled, once they have been.
+        options: The options that its plugin was opened with.
+        notes: What was assumed or changed, for the reader of any result on this data.
+
+    Example:
+        >>> data = pcx.Dataset(name="two", clouds=np.ones((2, 64, 3)), ids=["a", "b"])
+        >>> [batch.ids for batch in data]
+        [('a', 'b')]
     """
 
     name: str
     clouds: PerObject = field(repr=False)
-    """An (n, 3) array for each object, in its own coordinates. Sizes may differ."""
     ids: Sequence[str] = field(repr=False)
     labels: NDArray[np.int64] | None = field(default=None, repr=False)
     class_names: tuple[str, ...] | None = None
     parts: PerObject | None = field(default=None, repr=False)
-    """An (n,) array of integers for each object."""
     part_names: tuple[str, ...] | None = None
     point_labels: PointLabels = field(default=PointLabels(), repr=False)
     targets: NDArray[np.float64] | None = field(default=None, repr=False)
-    """(objects, K) numbers for a regressor to predict, NaN where an object has none."""
     target_names: tuple[str, ...] | None = None
     fields: Mapping[str, PerObject] = field(default_factory=dict, repr=False)
-    """By name, an (n,) or (n, C) array for each object: `color` from 0 to 1, `normal`, …"""
     up: Up | None = None
     split: str | None = None
     seed: int | None = None
-    """By which its points were chosen, once they have been."""
     options: Mapping[str, Any] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
-    """What was assumed or changed, for the reader of any result on this data."""
 
     def __post_init__(self) -> None:
         if not len(self.clouds):
@@ -196,15 +259,39 @@ class Dataset:
         return self.batches(32)
 
     def pass_size(self, device: torch.device) -> int:
-        """How many of its clouds to give a model at once."""
+        """Tell how many of these clouds to give a model at once.
+
+        Args:
+            device: Where the model runs.
+
+        Returns:
+            The batch size.
+        """
         return clouds_per_pass(len(self.clouds[0]), device)
 
     def batches(self, size: int, device: torch.device | str = "cpu") -> Iterator[Batch]:
+        """Go through all the objects in order.
+
+        Args:
+            size: How many objects a batch holds.
+            device: Where to put the tensors.
+
+        Returns:
+            The batches, each read when it is reached.
+        """
         for start in range(0, len(self), size):
             yield self.batch(range(start, min(start + size, len(self))), device)
 
     def batch(self, indices: ArrayLike, device: torch.device | str = "cpu") -> Batch:
-        """The objects at these positions, which must have equally many points."""
+        """Read some objects, which must have equally many points.
+
+        Args:
+            indices: Their positions.
+            device: Where to put the tensors.
+
+        Returns:
+            Those objects, in that order.
+        """
         rows = np.asarray(indices, np.int64)
 
         fields = [self.field_table.at(row) for row in rows.tolist()]
@@ -232,7 +319,14 @@ class Dataset:
         )
 
     def take(self, indices: ArrayLike) -> "Dataset":
-        """The objects at these positions, as a data set. No cloud is read."""
+        """Pick some objects, without reading any cloud.
+
+        Args:
+            indices: Their positions.
+
+        Returns:
+            A data set of those objects.
+        """
         rows, fields = np.asarray(indices, np.int64), self.field_table.by_object
         return replace(
             self,
@@ -245,9 +339,17 @@ class Dataset:
         )
 
     def sample(self, count: int, seed: int = 0) -> NDArray[np.int64]:
-        """The positions, in order, of a seeded sample with the classes in proportion to their size.
+        """Draw a sample that has the classes in proportion to their size.
 
-        Each object is as likely to be in it as any other, so its means estimate the whole data's.
+        Each object is as likely to be drawn as any other, so the sample's means estimate those of
+        the whole data.
+
+        Args:
+            count: How many objects to draw.
+            seed: The seed for the draw.
+
+        Returns:
+            Their positions, in rising order.
         """
         order, turn, class_size = self._shuffled_by_class(seed)
         labels = np.zeros(len(self), np.int64) if self.labels is None else self.labels[order]
@@ -256,12 +358,27 @@ class Dataset:
         return np.sort(order[np.argsort((turn + starts) / class_size, kind="stable")[:count]])
 
     def classes_in_turn(self, seed: int = 0) -> NDArray[np.int64]:
-        """All positions, shuffled so that the first few show as many classes as they can."""
+        """Shuffle the objects so that the first few show as many classes as they can.
+
+        Args:
+            seed: The seed for the shuffle.
+
+        Returns:
+            The positions of all the objects.
+        """
         order, turn, _ = self._shuffled_by_class(seed)
         return np.asarray(order[np.argsort(turn, kind="stable")])
 
     def hold_out(self, share: float, seed: int = 0) -> tuple["Dataset", "Dataset"]:
-        """The rest, and a seeded share that has the classes in proportion."""
+        """Split the data in two, each with the classes in proportion.
+
+        Args:
+            share: The share of the objects to hold out.
+            seed: The seed for choosing them.
+
+        Returns:
+            The rest, and then those that are held out.
+        """
         if len(self) < 2:
             raise PcxError(f"{self.name} has one object, which cannot be split in two.")
         order, turn, class_size = self._shuffled_by_class(seed)

@@ -39,7 +39,20 @@ _SPELLINGS = {"normals": "normal", "colors": "color", "colour": "color", "rgb": 
 
 
 class Field(pydantic.BaseModel):
-    """One of a model's inputs. Only a `direction` turns with the points."""
+    """One of a model's inputs besides x, y and z.
+
+    Attributes:
+        name: The name of the data's field that supplies it.
+        kind: A `direction` turns with the points. A `color`, a `scalar` and a `label` do not.
+        channels: How many numbers it has for each point.
+        range: For a colour, the values of black and white. For another field, the bounds that its
+            values must keep.
+
+    Example:
+        >>> color = pcx.Field.parse("color:0..255")
+        >>> color.channels, color.range
+        (3, (0.0, 255.0))
+    """
 
     model_config = pydantic.ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
@@ -47,11 +60,18 @@ class Field(pydantic.BaseModel):
     kind: FieldKind = "scalar"
     channels: int = pydantic.Field(default=1, ge=1, le=1024)
     range: tuple[float, float] | None = None
-    """For a colour, black and white. For another field, the bounds that its values must keep."""
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        """From a name and any of a kind, a width and a range: `color:0..255`, `wind:direction`."""
+        """Read a field as `--inputs` writes it.
+
+        Args:
+            text: A name, and after colons any of a kind, a width and a range: `color:0..255`,
+                `wind:direction`, `spectrum:8`.
+
+        Returns:
+            The field.
+        """
         name, *details = (word.strip() for word in text.split(":"))
         name = usual_name(name)
         kind, channels, bounds = _USUAL_KINDS.get(name, "scalar"), None, None

@@ -20,18 +20,31 @@ def nearest_rows(points: Tensor, positions: Tensor) -> Tensor:
 
 @dataclass(frozen=True, eq=False)
 class Layer:
-    """One layer's R rows for each of B clouds, and which of the N input points each row covers."""
+    """One layer's features for B clouds, as R rows each, and where those rows lie.
+
+    The rows may be the N input points, a sample of them, or patch tokens.
+
+    Attributes:
+        rows: The features, shaped (B, R, C). The model's outputs can be differentiated by this
+            tensor.
+        points: The model's input points, shaped (B, N, 3).
+        centers: Where the rows lie, shaped (B, R, 3). None if row i is point i.
+        members: The points in each row's patch, shaped (B, R, K). With None, a point belongs to the
+            nearest row.
+        class_token: A row that stands for the whole cloud and lies nowhere, shaped (B, C).
+
+    Example:
+        >>> points = torch.tensor([[[0.0, 0, 0], [1, 0, 0], [9, 0, 0]]])
+        >>> layer = pcx.Layer(torch.ones(1, 2, 8), points, centers=points[:, [0, 2]])
+        >>> layer.on_points(torch.tensor([[5, 7]]))
+        tensor([[5, 5, 7]])
+    """
 
     rows: Tensor
-    """(B, R, C). The model's outputs can be differentiated by this tensor."""
     points: Tensor
-    """(B, N, 3): the model's input."""
     centers: Tensor | None = None
-    """(B, R, 3): where the rows lie. None if row i is point i."""
     members: Tensor | None = None
-    """(B, R, K): the points of each row's patch. By default a point belongs to the nearest row."""
     class_token: Tensor | None = None
-    """(B, C): a row that stands for the whole cloud, and lies nowhere."""
 
     @property
     def positions(self) -> Tensor:
@@ -44,9 +57,13 @@ class Layer:
         return nearest_rows(self.points, self.positions)
 
     def on_points(self, values: Tensor) -> Tensor:
-        """(B, R, ...) values of the rows → (B, N, ...): the mean of the rows that cover a point.
+        """Give each point the mean of the rows that cover it, or else the nearest row's value.
 
-        A point that no patch covers takes the value of the nearest row.
+        Args:
+            values: Those of the rows, shaped (B, R, ...).
+
+        Returns:
+            Those of the points, shaped (B, N, ...).
         """
         if self.centers is None:
             return values
@@ -59,7 +76,14 @@ class Layer:
         return torch.where(counts > 0, totals / counts.clamp(min=1), nearest)
 
     def on_rows(self, values: Tensor) -> Tensor:
-        """(B, N, C) values of the points → (B, R, C): the mean of the points that a row covers."""
+        """Give each row the mean of the points that it covers.
+
+        Args:
+            values: Those of the points, shaped (B, N, C).
+
+        Returns:
+            Those of the rows, shaped (B, R, C).
+        """
         if self.centers is None:
             return values
         clouds = torch.arange(len(values), device=values.device)[:, None]
@@ -73,7 +97,14 @@ class Layer:
         return sums / sizes.clamp(min=1)
 
     def shared_among_points(self, amounts: Tensor) -> Tensor:
-        """(B, R) amounts → (B, N) with the same sum: each row's points share its amount."""
+        """Share each row's amount out among its points, so that the sum stays the same.
+
+        Args:
+            amounts: Those of the rows, shaped (B, R).
+
+        Returns:
+            Those of the points, shaped (B, N).
+        """
         if self.centers is None:
             return amounts
         if self.members is not None:
@@ -94,9 +125,19 @@ class Layer:
 
 @dataclass(frozen=True, eq=False)
 class Attention:
-    """One use of attention among a layer's rows."""
+    """One use of attention among a layer's rows, as in `trace.attention[name]`.
+
+    Attributes:
+        weights: How much each token takes from each, shaped (B, heads, T, T). The first R tokens
+            are the layer's rows. A class token comes next, and then any other that lies nowhere.
+        layer: The layer that says where the tokens lie.
+
+    Example:
+        >>> layer = pcx.Layer(torch.ones(1, 4, 8), torch.rand(1, 4, 3))
+        >>> attention = pcx.Attention(torch.full((1, 2, 4, 4), 0.25), layer)
+        >>> attention.layer.on_points(attention.weights.mean((1, 2)))
+        tensor([[0.2500, 0.2500, 0.2500, 0.2500]])
+    """
 
     weights: Tensor
-    """(B, heads, T, T): how much each token takes from each. The first R are the layer's rows. A
-    class token comes next, and then any other token that lies nowhere."""
     layer: Layer

@@ -23,47 +23,77 @@ from pcx.plugins import options
 
 @dataclass(frozen=True)
 class HeldFilters:
-    """Which of a layer's filters are taken out, and what they give instead."""
+    """Which of a layer's filters `Model.pruned` takes out, and what they give instead.
+
+    Attributes:
+        removed: For each of the C filters, whether it is taken out.
+        values: What each then gives. It is shaped (C,), or (B, 1, C) for other values in each
+            cloud.
+
+    Example:
+        >>> held = pcx.HeldFilters(torch.tensor([True, False]), torch.zeros(2))
+        >>> held.applied_to(torch.ones(1, 1, 2))
+        tensor([[[0., 1.]]])
+    """
 
     removed: Tensor
-    """(C,)."""
     values: Tensor
-    """(C,), or (B, 1, C) for other values in each cloud."""
 
     def applied_to(self, features: Tensor) -> Tensor:
+        """Put the held values in place of the removed filters.
+
+        Args:
+            features: A layer's, with the channels last.
+
+        Returns:
+            The changed copy.
+        """
         return torch.where(self.removed, self.values, features)
 
 
 class Model(nn.Module):
-    """A network that can be interpreted."""
+    """A network that can be interpreted. `load_model`, `train` and `wrap` give one.
+
+    Attributes:
+        card: What the model is, and how data must be prepared for it.
+        offers: The names of its signals, and `decoder` if it has `decode`.
+        layers: The number of channels in each layer of `features`, by name and in order.
+        description: The choices that a reader of its results must know, in a sentence.
+        fewest_points: The smallest cloud that it can take.
+        default_data: The built-in data set that suits it, if that is not the usual one.
+        default_layer: The layer for the methods that read one. None stands for the last, and "" for
+            none at all.
+        keeps_sizes: Whether it takes clouds of different sizes, by way of the field `padding`.
+        pooled_layers: The layers whose maximum over points it takes. None if it does not say.
+        is_random: Whether it gives other answers under another seed, even in evaluation mode.
+        gives_rows: Whether `signals` takes the need `layers`. Any model may put a `Layer` among
+            `features`.
+        keeps_float64: Whether it casts its input to float64 weights. Otherwise it is interpreted in
+            float32.
+        block_inputs: Makes its inputs from a block, in place of the card's rules for the origin and
+            the fields.
+        remedies: For a signal that is not offered: how to get a model that offers it.
+
+    Example:
+        >>> model = pcx.load_model()
+        >>> model.main_layer, model.answer
+        ('conv5', 'scores')
+    """
 
     card: ModelCard
     offers: Set[str]
-    """The names of its signals, and `decoder` if it has `decode`."""
     layers: Mapping[str, int]
-    """The channels of each layer in `features`."""
     description: str = ""
-    """The choices that a reader of its results must know, in a sentence."""
     fewest_points: int = 1
-    """The smallest cloud that it can take."""
     default_data: str | None = None
-    """The built-in data set that suits it, if that is not the usual one."""
     default_layer: str | None = None
-    """For the methods that read one layer. None stands for the last, and "" for none at all."""
     keeps_sizes: bool = False
-    """Whether it takes clouds of different sizes, by way of the field `padding`."""
     pooled_layers: Sequence[str] | None = None
-    """The layers whose maximum over points it takes. None if it does not say."""
     is_random: bool = False
-    """Whether it gives other answers under another seed, even in evaluation mode."""
     gives_rows: bool = False
-    """Whether `signals` takes the need `layers`. Any model may put a `Layer` among `features`."""
     keeps_float64: bool = False
-    """Whether it casts its input to float64 weights. Otherwise it is interpreted in float32."""
     block_inputs: BlockInputs | None = None
-    """Makes its inputs from a block, in place of the card's rules for the origin and the fields."""
     remedies: Mapping[str, str] = {}
-    """For a signal that is not offered: how to get a model that offers it."""
 
     @property
     def answer(self) -> str | None:
@@ -78,26 +108,59 @@ class Model(nn.Module):
         return self.default_layer or None
 
     def signals(self, points: Tensor, needs: Set[str]) -> Mapping[str, Any]:
-        """At least the needed signals for (B, N, 3) points and their fields, from one pass."""
+        """Make one pass.
+
+        Args:
+            points: The inputs, shaped (B, N, C): x, y, z, and then the card's fields.
+            needs: The names of the signals that are wanted.
+
+        Returns:
+            At least those signals, by name, with the channels last.
+        """
         raise NotImplementedError
 
     def decode(self, latent: Tensor) -> Tensor:
-        """(B, L) codes → (B, M, 3) points, in a model that offers `decoder`."""
+        """Turn latent codes into clouds, in a model that offers `decoder`.
+
+        Args:
+            latent: The codes, shaped (B, L).
+
+        Returns:
+            The points, shaped (B, M, 3).
+        """
         raise NotImplementedError
 
     def check_shape(self, points: Tensor) -> None:
-        """Raise unless these are (B, N, 3) points, with the card's fields after them."""
+        """Raise a `PcxError` unless the inputs have the shape that the model takes.
+
+        Args:
+            points: They must be shaped (B, N, C), with the card's fields after x, y and z.
+        """
         channels = 3 + self.card.extra_channels
         if points.ndim != 3 or points.shape[2] != channels:
             raise PcxError(f"Points must be shaped (B, N, {channels}), not {tuple(points.shape)}.")
 
     def layer_module(self, layer: str) -> nn.Module:
-        """The module that holds a layer's weights."""
+        """Find the module that holds a layer's weights.
+
+        Args:
+            layer: A name in `layers`.
+
+        Returns:
+            The module.
+        """
         return self.get_submodule(layer)
 
     @contextmanager
     def pruned(self, held: Mapping[str, HeldFilters]) -> Iterator[None]:
-        """Inside, some filters of each named layer give a constant in place of their features."""
+        """Inside a `with` block, make some filters give a constant in place of their features.
+
+        Args:
+            held: Those filters, by the name of their layer.
+
+        Returns:
+            A context manager.
+        """
         with ExitStack() as stack:
             for layer, filters in held.items():
                 hook = self.layer_module(layer).register_forward_hook
@@ -106,7 +169,14 @@ class Model(nn.Module):
 
     @contextmanager
     def drawing(self, seed: int) -> Iterator[None]:
-        """Inside, a model that `is_random` makes its random choices by this seed."""
+        """Inside a `with` block, make a model that `is_random` choose by a given seed.
+
+        Args:
+            seed: The seed.
+
+        Returns:
+            A context manager.
+        """
         yield
 
     def with_padding(self) -> "Model":
@@ -114,13 +184,29 @@ class Model(nn.Module):
         raise NotImplementedError
 
     def for_data(self, data: Dataset) -> "Model":
-        """The model to run on this data, whose labels may settle what its outputs are."""
+        """Let the data's labels settle what the outputs are, if the model does not know.
+
+        Args:
+            data: The data of the run.
+
+        Returns:
+            The model to run on it.
+        """
         return self
 
 
 @dataclass(frozen=True)
 class Preset:
-    """A size of network together with the way to train it."""
+    """A size of network together with the way to train it.
+
+    Attributes:
+        recipe: How it is trained.
+        options: Values for the model's `Options`.
+
+    Example:
+        >>> pcx.Preset(pcx.Recipe(epochs=5), {"k": 10}).recipe.epochs
+        5
+    """
 
     recipe: Recipe
     options: Mapping[str, Any] = field(default_factory=dict)
@@ -128,26 +214,64 @@ class Preset:
 
 @dataclass(frozen=True)
 class ImportedWeights:
-    """Weights from other software, renamed for a pcx model, and what is known about them."""
+    """Weights from other software, as a model's `convert` returns them.
+
+    Attributes:
+        card: What is known about the model and its training data.
+        tensors: The weights, under the names that the pcx model has for them.
+
+    Example:
+        >>> card = pcx.ModelCard(model="mine", classes=2)
+        >>> list(pcx.ImportedWeights(card, {"head.weight": torch.ones(2, 8)}).tensors)
+        ['head.weight']
+    """
 
     card: ModelCard
     tensors: Mapping[str, Tensor]
 
 
 class Trainable(Model):
-    """A model plugin: a network that pcx can build, train, save and load."""
+    """A model plugin: a network that pcx can build, train, save and load.
+
+    A subclass sets `offers` and `layers`, and writes `signals` and `loss`.
+
+    Args:
+        card: The classes, the point count and the fields to build it for.
+        options: An instance of its `Options` class.
+        kernel: The kernel for its `pcx.nn.PointConvolution` layers, if it has a `default_kernel`.
+
+    Attributes:
+        Options: The class of its options.
+        presets: Its sizes and recipes by name. `quick` is the default.
+        default_kernel: The name of the kernel that it takes unless another is given. None if it
+            takes no kernel.
+        classifies: Whether it is trained on the objects' labels.
+        variants: The classes that stand in for it when it is trained for `segmentation` or
+            `regression`.
+        takes_fields: Whether it sizes its input by `card.fields`.
+        adjustable: The options that may still change after training.
+
+    Example:
+        >>> class Linear(pcx.Trainable):
+        ...     def __init__(self, card, options, kernel):
+        ...         super().__init__(card, options, kernel)
+        ...         self.offers, self.layers = {"scores"}, {}
+        ...         self.head = torch.nn.Linear(3, card.classes)
+        ...     def signals(self, points, needs):
+        ...         return {"scores": self.head(points.amax(1))}
+        ...     def loss(self, points, labels):
+        ...         return torch.nn.functional.cross_entropy(self.head(points.amax(1)), labels)
+        >>> pcx.train(Linear, "shapes", epochs=1, limit=20, points=64).card.classes
+        10
+    """
 
     Options: ClassVar[type[options.Options]] = options.Options
     presets: ClassVar[Mapping[str, Preset]] = {"quick": Preset(Recipe())}
     default_kernel: ClassVar[str | None] = None
-    """None if it takes no kernel."""
     classifies: ClassVar[bool] = True
     variants: ClassVar[Mapping[Task, type["Trainable"]]] = {}
-    """The classes that stand in for it when it is trained for `segmentation` or `regression`."""
     takes_fields: ClassVar[bool] = False
-    """Whether it sizes its input by `card.fields`."""
     adjustable: ClassVar[Set[str]] = frozenset()
-    """The options that may still change after training."""
 
     def __init__(self, card: ModelCard, options: Any, kernel: Kernel | None) -> None:
         super().__init__()
@@ -155,41 +279,89 @@ class Trainable(Model):
         self.card = card.replace(task=card.task or task)
 
     def loss(self, points: Tensor, labels: Tensor | None) -> Tensor:
-        """The number to minimise on one batch.
+        """Compute the number to minimise on one batch.
 
-        A segmenter's labels are (B, N), with −1 for points that are ignored. A regressor's are the
-        (B, K) targets, with NaN where one is missing.
+        Args:
+            points: The augmented inputs, shaped (B, N, C).
+            labels: A classifier's are shaped (B,). A segmenter's are (B, N), with −1 for points
+                that are ignored. A regressor's are the (B, K) targets, with NaN where one is
+                missing.
+
+        Returns:
+            The loss, as a single number.
         """
         raise NotImplementedError
 
     @contextmanager
     def thinned(self, points: Tensor, kept: int) -> Iterator[Tensor]:
-        """Gives what `loss` gets when a step may pay for only the first `kept` shuffled points."""
+        """Prepare a training step that may pay for only some of each cloud's points.
+
+        Args:
+            points: The inputs, shaped (B, N, C), with their points shuffled.
+            kept: How many of the first points the step may pay for.
+
+        Returns:
+            A context manager that gives what `loss` is then called with.
+        """
         yield points[:, :kept]
 
     def evaluate(self, points: Tensor, labels: Tensor | None) -> Mapping[str, Tensor]:
-        """Figures for each object, whose means are reported after training. NaN is left out."""
+        """Score one batch of held-out data.
+
+        Args:
+            points: The inputs, shaped (B, N, C).
+            labels: The same as for `loss`.
+
+        Returns:
+            Figures by name, each with a value for each object. Their means, without any NaN, are
+            reported after training.
+        """
         if labels is None or self.answer not in ("scores", "segmentation"):
             return {"loss": self.loss(points, labels).expand(len(points))}
         hits = self.signals(points, {self.answer})[self.answer].argmax(-1) == labels
         return {"accuracy": hits if hits.ndim == 1 else hits.sum(1) / (labels >= 0).sum(1)}
 
     def initialize(self, data: Dataset) -> None:
-        """Set starting weights that depend on the prepared training data."""
+        """Set starting weights that depend on the data.
+
+        Args:
+            data: The training data, prepared for the model.
+        """
 
     @classmethod
     def normalization(cls, data: Dataset) -> Normalization:
-        """How to normalise clouds, given the training data in its own coordinates."""
+        """Choose how clouds are centred and scaled for this model.
+
+        Args:
+            data: The training data, in its own coordinates.
+
+        Returns:
+            The normalisation, which is stored in the checkpoint.
+        """
         return Normalization(kind="unit_sphere")
 
     @classmethod
     def demonstration(cls, kernel: str | None) -> Path | None:
-        """A bundled checkpoint to use when the user names none."""
+        """Find a bundled checkpoint, for when the user names none.
+
+        Args:
+            kernel: The name of the kernel that is asked for.
+
+        Returns:
+            Its path, or None if there is none.
+        """
         return None
 
     @classmethod
     def convert(cls, tensors: Mapping[str, Tensor]) -> ImportedWeights | None:
-        """Read a state dict that other software saved, or return None if it is not recognised."""
+        """Read weights that other software saved.
+
+        Args:
+            tensors: The state dict.
+
+        Returns:
+            The weights for this model, or None if the layout is not recognised.
+        """
         return None
 
 

@@ -59,13 +59,25 @@ class Extent(pydantic.BaseModel):
 
 
 class Normalization(pydantic.BaseModel):
-    """`unit_sphere` centres each cloud on its mean and puts its farthest point at distance 1.
+    """How clouds are centred and scaled before a model sees them. Call it on an (N, 3) cloud.
 
-    `shared_scale` centres each cloud's bounding box, and divides all clouds by one `scale`, the
-    typical radius in the training data. It keeps sizes, so it refuses a cloud in other units.
+    `unit_sphere` centres each cloud on its mean, and puts its farthest point at distance 1.
 
-    `box` is one map for all clouds, which puts the training data into [0.1, 0.9]³ (Rios et al.).
-    It keeps each cloud's size and position, so it refuses one that is in other units.
+    `shared_scale` centres each cloud's bounding box, and divides all clouds by one number. It keeps
+    their sizes, so it refuses a cloud in other units.
+
+    `box` is one map for all clouds, which puts the training data into [0.1, 0.9]³ (Rios et al.). It
+    keeps each cloud's size and position, and also refuses one in other units.
+
+    Attributes:
+        kind: One of those three, or `none`.
+        scale: For `shared_scale`, the typical radius of a training cloud.
+        radii: For `shared_scale`, the radii of the smallest and of the largest training cloud.
+        extent: For `box`, where the training data lay.
+
+    Example:
+        >>> pcx.Normalization(kind="unit_sphere")(np.array([[0.0, 0, 0], [4, 0, 0]]))[:, 0]
+        array([-1.,  1.])
     """
 
     model_config = pydantic.ConfigDict(frozen=True, extra="forbid")
@@ -75,7 +87,6 @@ class Normalization(pydantic.BaseModel):
     kind: Literal["none", "unit_sphere", "shared_scale", "box"] = "none"
     scale: pydantic.PositiveFloat | None = None
     radii: tuple[float, float] | None = None
-    """With a `scale`: those of the smallest and of the largest training cloud."""
     extent: Extent | None = None
 
     @pydantic.model_validator(mode="after")
@@ -88,14 +99,28 @@ class Normalization(pydantic.BaseModel):
 
     @classmethod
     def shared_by(cls, clouds: Iterable[Any]) -> "Normalization":
-        """The `shared_scale` for these training clouds."""
+        """Fit a normalisation of the kind `shared_scale`.
+
+        Args:
+            clouds: The training clouds, each shaped (n, 3).
+
+        Returns:
+            The normalisation.
+        """
         radii = [_radius(_boxed(np.asarray(cloud, np.float64))) for cloud in clouds]
         scale = float(np.median(radii))
         return cls(kind="shared_scale", scale=scale, radii=(min(radii), max(radii)))
 
     @classmethod
     def box_around(cls, clouds: Iterable[tuple[str, Any]]) -> "Normalization":
-        """The box for these training clouds, each given with its id."""
+        """Fit a normalisation of the kind `box`.
+
+        Args:
+            clouds: The id and the points of each training cloud.
+
+        Returns:
+            The normalisation.
+        """
         # A malformed cloud is passed over here, and refused by name when it is prepared.
         boxes = {
             (row, name): corners(cloud)
@@ -142,7 +167,14 @@ class Normalization(pydantic.BaseModel):
         return np.asarray(centered / (_radius(centered) or 1))
 
     def doubts(self, clouds: Iterable[Points]) -> list[str]:
-        """A note if one of these clouds is unlike the training data, short of being refused."""
+        """Look for a cloud that is unlike the training data, but not so much as to be refused.
+
+        Args:
+            clouds: The clouds, in their own coordinates.
+
+        Returns:
+            A note about the first such cloud, or no note.
+        """
         if self.extent:
             for cloud in clouds:
                 if misfit := self.extent.misfit(cloud, _DOUBTED_OVERHANG, shrinkage=0.8):

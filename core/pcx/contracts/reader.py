@@ -19,29 +19,48 @@ Columns = int | Sequence[str]
 
 @dataclass(frozen=True)
 class Cloud:
-    """A file's points or vertices, in its own order and coordinates."""
+    """A file's points or vertices, in its own order and coordinates.
+
+    Attributes:
+        points: The coordinates, shaped (N, 3). A reader may leave in points that are NaN or
+            infinite.
+        triangles: For a mesh, the three rows of `points` that make up each face.
+        fields: Arrays by name, shaped (N,) or (N, C). A reader uses the file's names, such as `red`
+            or `nx`, and pcx turns the usual ones into `color` (from 0 to 1), `normal`, `intensity`
+            and `label`.
+        clouds: How many equally large clouds `points` holds, one after the other.
+        notes: What the reader assumed.
+        label_names: What the format's standard calls the numbers in `label`. None stands for no
+            label.
+
+    Example:
+        >>> cloud = pcx.Cloud(np.zeros((5, 3)), fields={"heat": np.arange(5)})
+        >>> list(cloud.fields)
+        ['heat']
+    """
 
     points: Floats
-    """(N, 3). A reader may leave in points that are NaN or infinite."""
     triangles: Integers | None = None
-    """(T, 3) rows of `points`, if it is a mesh."""
     fields: Mapping[str, NDArray[Any]] = field(default_factory=dict)
-    """(N,) or (N, C) values by name. A reader uses the file's names, such as `red` or `nx`, and
-    pcx turns the usual ones into `color` (from 0 to 1), `normal`, `intensity` and `label`."""
     clouds: int = 1
-    """How many equally large clouds `points` holds, one after the other."""
     notes: tuple[str, ...] = ()
-    """What the reader assumed."""
     label_names: Mapping[int, str | None] = field(default_factory=dict)
-    """What the format's standard calls the numbers in `label`. None stands for no label."""
 
 
 @dataclass(frozen=True)
 class ReadRequest:
-    """What a reader of files is asked for."""
+    """What a reader of files is asked for. It is a reader's second argument.
+
+    Attributes:
+        fields: Whether the fields are wanted. If not, a reader may save the time.
+        columns: For a file that does not describe its columns, their number or their names.
+
+    Example:
+        >>> pcx.ReadRequest(columns=4).fields
+        True
+    """
 
     fields: bool = True
-    """Whether the fields are wanted. If not, a reader may save the time."""
     columns: Columns | None = None
 
 

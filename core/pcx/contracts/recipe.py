@@ -12,7 +12,12 @@ Share = Annotated[float, Field(ge=0, lt=1)]
 
 
 class Recipe(Options):
-    """How a model is trained. `--set train.OPTION=VALUE` changes one of these."""
+    """How a model is trained. `--set train.OPTION=VALUE` changes one of these.
+
+    Example:
+        >>> pcx.Recipe(epochs=10, learning_rate=0.1).learning_rate_at(0.5)
+        0.05
+    """
 
     epochs: PositiveInt = 20
     """Passes over the training data."""
@@ -55,17 +60,38 @@ class Recipe(Options):
     """The share of the training data that is held out and scored after each epoch."""
 
     def is_finished(self, losses: Sequence[float]) -> bool:
-        """Whether training ends after epochs with these losses."""
+        """Tell whether the training ends here.
+
+        Args:
+            losses: The mean loss of each epoch so far.
+
+        Returns:
+            True after the last epoch, or once `target_loss` is reached.
+        """
         reached = self.target_loss is not None and any(loss < self.target_loss for loss in losses)
         return reached or len(losses) >= self.epochs
 
     def learning_rate_at(self, done: float) -> float:
-        """The rate when that share of the training is done."""
+        """Give the learning rate at a point of the training.
+
+        Args:
+            done: The share of the steps that is done.
+
+        Returns:
+            The rate.
+        """
         if done < self.warmup:
             return self.learning_rate * (0.04 + 0.96 * done / self.warmup)
         cosine = (1 + math.cos(math.pi * (done - self.warmup) / (1 - self.warmup))) / 2
         return self.final_learning_rate + cosine * (self.learning_rate - self.final_learning_rate)
 
     def point_share_at(self, done: float) -> float:
-        """The share in the step that ends there. So the last step is always in the last stage."""
+        """Give the share of each cloud's points that a step uses.
+
+        Args:
+            done: The share of the steps that is done when that step ends.
+
+        Returns:
+            One of `point_shares`. The last step always gets the last.
+        """
         return self.point_shares[math.ceil(done * len(self.point_shares)) - 1]

@@ -11,18 +11,29 @@ from pcx.figures import Figure
 
 
 class PointMap(Record):
-    """A value for each point of some objects. `pcx export` carries it back to their files."""
+    """A value for each point of some objects. `pcx export` carries it back to their files.
+
+    Attributes:
+        values: A row for each of M objects, with its N points in the order in which the model got
+            them.
+        objects: Each row's position in the data.
+        is_attribution: Whether a higher value claims that the point matters more. `faithfulness`
+            tests those.
+        target: What it explains, in words. None if it is the same for every target, or is not
+            known.
+        outputs: The class or output that each row explains.
+
+    Example:
+        >>> heights = pcx.PointMap(values=np.zeros((2, 64)), objects=[0, 5])
+        >>> list(pcx.Result(maps={"heights": heights}).arrays)
+        ['heights', 'objects']
+    """
 
     values: Array
-    """(M, N), in the order in which the model got the points."""
     objects: Array
-    """(M,): each row's position in the data."""
     is_attribution: bool = False
-    """Whether a higher value claims that the point matters more. `faithfulness` tests those."""
     target: str | None = None
-    """What it explains, in words. None if it is the same for every target, or is not known."""
     outputs: Array | None = None
-    """(M,): the class or output that each row explains."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -32,31 +43,43 @@ class PointMap(Record):
 
 
 class Result(Record):
-    """What one interpreter found."""
+    """What one interpreter found.
+
+    Attributes:
+        title: The interpreter's name in words. By default it comes from the interpreter's class, as
+            `about` and `yardstick` do.
+        about: What it measures, for a reader who has never heard of it.
+        yardstick: How to tell a good result from a bad one.
+        metrics: Finite numbers, with shares from 0 to 1. One that is undefined is left out.
+        meanings: How to read each metric, in a few words.
+        metric_names: What to call a metric whose key alone would mislead a reader.
+        findings: The outcome in plain sentences.
+        figures: Clouds, tables and charts from `pcx.figures`, which every renderer can draw.
+        maps: Values for each point. Each is also in `arrays`, and so are its `objects`.
+        predicted: Each object's class, if the figures are about another answer than the model's
+            own.
+        predictor: What gave those classes, such as "the external branch".
+        arrays: The full numbers, for further work. A leading axis of objects follows the run's
+            order.
+
+    Example:
+        >>> result = pcx.interpret(pcx.load_model(), pcx.load_data(limit=4), "accuracy")["accuracy"]
+        >>> result.metrics["accuracy"], result.arrays["scores"].shape
+        (1.0, (4, 10))
+    """
 
     title: str = ""
-    """The interpreter's name in words. It and the next two come from its class by default."""
     about: str = ""
-    """What it measures, for a reader who has never heard of it."""
     yardstick: str = ""
-    """How to tell a good result from a bad one."""
     metrics: dict[str, float] = {}
-    """Finite numbers, with shares from 0 to 1. One that is undefined is left out."""
     meanings: dict[str, str] = {}
-    """How to read each metric, in a few words."""
     metric_names: dict[str, str] = {}
-    """What to call a metric whose key alone would mislead a reader."""
     findings: tuple[str, ...] = ()
-    """The outcome in plain sentences."""
     figures: tuple[Figure, ...] = ()
     maps: dict[str, PointMap] = {}
-    """Values for each point. Each is also in `arrays`, and their objects as `objects`."""
     predicted: Array | None = None
-    """Each object's class, if the figures are about another answer than the model's own."""
     predictor: str = ""
-    """What gave those classes, such as "the external branch"."""
     arrays: dict[str, Array] = {}
-    """The full numbers, for further work. A leading axis of objects follows the run's order."""
     _as_page: Callable[["Result"], str] | None = None
 
     @model_validator(mode="after")

@@ -12,15 +12,24 @@ from pcx.contracts.dataset import Array
 
 @dataclass(frozen=True, eq=False)
 class Scene:
-    """One scan, and which of its points each of its blocks holds."""
+    """One scan, and which of its points each of its blocks holds.
+
+    Attributes:
+        id: The scan's name.
+        points: All its finite points, shaped (n, 3), in its own order and coordinates.
+        rows: Which of those points each block holds, shaped (blocks, N).
+        first_block: Its first block's position among the run's objects. The others follow.
+
+    Example:
+        >>> scene = pcx.Scene("room", np.zeros((3, 3)), rows=np.array([[0, 1], [1, 2]]))
+        >>> scene.stitched(np.array([[1.0, 2], [4, 5]])).tolist()
+        [1.0, 3.0, 5.0]
+    """
 
     id: str
     points: Array
-    """(n, 3): all its finite points, in its own order and coordinates."""
     rows: Array
-    """(blocks, N): which of the points each block holds."""
     first_block: int = 0
-    """Its first block's position among the run's objects. The others follow."""
 
     @property
     def blocks(self) -> NDArray[np.int64]:
@@ -28,10 +37,15 @@ class Scene:
         return self.first_block + np.arange(len(self.rows))
 
     def stitched(self, values: Array, objects: ArrayLike | None = None) -> Array:
-        """(n,) from the (M, N) values of a run's `objects`, which by default are all of them.
+        """Put the values of blocks on all the scene's points.
 
-        A point that lies in several blocks gets the mean. One that lies in none of them gets NaN,
-        or −1 if the values are whole numbers.
+        Args:
+            values: A row of N values for each of some objects of the run.
+            objects: The positions of those objects. By default they are all the objects.
+
+        Returns:
+            A value for each point. One that lies in several blocks gets the mean. One that lies in
+            none gets NaN, or −1 if the values are whole numbers.
         """
         positions = np.arange(len(values)) if objects is None else np.asarray(objects)
         own = np.flatnonzero(np.isin(positions, self.blocks))
@@ -51,15 +65,26 @@ class Scene:
 
 @dataclass(frozen=True, eq=False)
 class Scenes(Sequence[Scene]):
-    """The scenes whose blocks are a run's objects."""
+    """The scenes whose blocks are a run's objects. An interpreter finds them as `run.scenes`.
+
+    Attributes:
+        scenes: The scenes, in order.
+        owners: For each block, the position of its scene.
+        distinct: How many of each block's first points are distinct. The rest repeat them to fill
+            it up.
+        upright: Turns a scene's points so that the model's axis is up, as in figures.
+
+    Example:
+        >>> room = pcx.Scene("room", np.zeros((3, 3)), rows=np.array([[0, 1], [1, 2]]))
+        >>> scenes = pcx.Scenes([room], np.array([0, 0]), np.array([2, 2]), upright=np.asarray)
+        >>> scenes.of_block(1)[1].tolist()
+        [1, 2]
+    """
 
     scenes: Sequence[Scene]
     owners: NDArray[np.int64]
-    """Each block's scene."""
     distinct: NDArray[np.int64]
-    """How many of each block's first points are distinct. The rest repeat them to fill it up."""
     upright: Callable[[Array], Array]
-    """Turns a scene's points so that the model's axis is up, as in figures."""
 
     def __len__(self) -> int:
         return len(self.scenes)
@@ -68,6 +93,13 @@ class Scenes(Sequence[Scene]):
         return self.scenes[index]
 
     def of_block(self, block: int) -> tuple[Scene, Array]:
-        """The block's scene, and which of that scene's points it holds."""
+        """Find where a block came from.
+
+        Args:
+            block: Its position among the run's objects.
+
+        Returns:
+            Its scene, and which of that scene's points it holds.
+        """
         scene = self.scenes[self.owners[block]]
         return scene, scene.rows[block - scene.first_block]

@@ -38,9 +38,18 @@ def map_arrays(change: Callable[[Any], Any], signal: Any) -> Any:
 
 @dataclass(frozen=True, kw_only=True)
 class Signals:
-    """What one pass gives, channels last. Reading a signal that was not asked for is an error.
+    """What one pass through a model gives, with the channels last.
 
-    A model may offer signals of its own. They are read as `signals["NAME"]`.
+    Reading a signal that was not asked for is an error. A model may offer signals of its own, which
+    are read as `signals["NAME"]`.
+
+    Attributes:
+        values: The signals by name.
+
+    Example:
+        >>> run = pcx.testing.example_run()
+        >>> run.signals(run.inputs([0]), {"features"}).features["conv1"].shape
+        torch.Size([1, 128, 16])
     """
 
     values: Mapping[str, Any]

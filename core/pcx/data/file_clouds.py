@@ -25,17 +25,26 @@ _MOST_BYTES_AT_ONCE = 1 << 28
 
 
 class FileClouds:
-    """A `Dataset`'s clouds: each is up to `request.points` points of a file, in its coordinates.
+    """Clouds that each lie in a file, for the `clouds` of a `Dataset`.
+
+    They are read in parallel, sampled down to the point count that is asked for, and cached.
 
     Args:
         paths: A file for each object.
         request: What the data-set plugin was given.
-        first: Take a cloud's leading points, for files that are ordered to that end.
-        columns: As for `read_cloud`.
-        with_fields: Read the fields along with the points. Otherwise the files are read again if
-            `fields` are ever asked for.
-        label_files: A file for each object with a label for each point, and `read_labels`, which
-            reads one. They become the field `label`.
+        first: Whether to take a cloud's leading points, for files that are ordered to that end.
+        columns: The files' columns, as for `read_cloud`.
+        with_fields: Whether to read the fields along with the points. Otherwise the files are read
+            again if `fields` are ever asked for.
+        label_files: For each object, a file with a label for each point. They become the field
+            `label`.
+        read_labels: Reads one of those files.
+
+    Example:
+        >>> from pathlib import Path
+        >>> np.savetxt("scan.xyz", np.random.default_rng(0).random((500, 3)))
+        >>> pcx.FileClouds([Path("scan.xyz")], pcx.DataRequest(points=64))[0].shape
+        (64, 3)
     """
 
     def __init__(
@@ -77,13 +86,37 @@ class FileClouds:
         return self._reopen([self._folder / path for path in self.paths], with_fields=True)
 
     def facts(self, index: int) -> Facts:
+        """Tell what became of a file's points.
+
+        Args:
+            index: The object's position.
+
+        Returns:
+            How many points it has, how many were dropped, and what its reader assumed.
+        """
         return self._entry(index)[1]
 
     def path(self, index: int) -> Path:
+        """Find an object's file.
+
+        Args:
+            index: The object's position.
+
+        Returns:
+            The full path.
+        """
         return self._files(index)[0]
 
     def whole(self, index: int, *, fields: bool) -> Cloud:
-        """All of one file."""
+        """Read all of one file, without sampling it.
+
+        Args:
+            index: The object's position.
+            fields: Whether to read the fields too.
+
+        Returns:
+            The file's cloud or mesh.
+        """
         path, *beside = self._files(index)
         cloud = self._readers.read(path, replace(self._request, fields=fields))
         if not (fields and beside and self._read_labels):
@@ -98,7 +131,14 @@ class FileClouds:
         return replace(cloud, fields={**cloud.fields, "label": labels})
 
     def read_ahead(self, rows: Sequence[int]) -> Iterator[PcxError | None]:
-        """Make each row in turn the one at hand, or give its error. Threads read those to come."""
+        """Go through objects in turn, while threads read those to come.
+
+        Args:
+            rows: The objects' positions.
+
+        Returns:
+            For each, None once it is ready to be indexed, or else its error.
+        """
         waiting: deque[tuple[int, Entry | Future[Entry]]] = deque()
         running: deque[tuple[int, Future[Entry]]] = deque()
         pool = ThreadPoolExecutor(torch.get_num_threads())

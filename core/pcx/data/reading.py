@@ -19,7 +19,18 @@ from pcx.plugins.registry import Registry
 
 
 class Readers:
-    """The installed readers, and before them any in a host's own registry."""
+    """The readers of files, by suffix.
+
+    Args:
+        registry: A host's own. Its readers come before the installed ones.
+
+    Attributes:
+        suffixes: All those that can be read, in lower case and with their dots.
+
+    Example:
+        >>> ".laz" in pcx.Readers().suffixes
+        True
+    """
 
     def __init__(self, registry: Registry | None = None) -> None:
         registries = [] if registry and registry.installed else [Registry()]
@@ -28,9 +39,16 @@ class Readers:
         parts.sort(key=lambda part: part.distribution != "pcx-interpret")
         self._parts = {f".{part.name.lower().lstrip('.')}": part for part in parts}
         self.suffixes = frozenset(self._parts)
-        """In lower case, with their dots."""
 
     def part(self, path: Path) -> Part:
+        """Find the reader for a file, or raise a `PcxError` that lists the formats.
+
+        Args:
+            path: The file.
+
+        Returns:
+            The reader.
+        """
         if (reader := self._parts.get(path.suffix.lower())) is None:
             known = listing(sorted(self.suffixes), 40)
             raise PcxError(f"Its format is unknown. Convert it to one of: {known}.")
@@ -41,13 +59,28 @@ class Readers:
         return [str(part) for part in self._parts.values() if part.distribution != "pcx-interpret"]
 
     def companions(self, path: Path) -> Sequence[Path]:
-        """The files that are read along with this one."""
+        """List the files that are read along with a file, such as that of its labels.
+
+        Args:
+            path: The file.
+
+        Returns:
+            Those that exist.
+        """
         reader = self._parts.get(path.suffix.lower())
         function = reader and reader.load()
         return function.companions(path) if isinstance(function, ReadsCompanions) else ()
 
     def read(self, path: Path, request: ReadRequest) -> Cloud:
-        """All that a file stores. An error gives the cause, and leaves naming the file to you."""
+        """Read all that a file stores. An error gives the cause, and leaves naming the file to you.
+
+        Args:
+            path: The file.
+            request: What is wanted of it.
+
+        Returns:
+            Its cloud or mesh, with the fields under their usual names.
+        """
         with reading(path):
             part = self.part(path)
             with part.guard(), reading(path):

@@ -15,19 +15,45 @@ Extract = Callable[[Trace, Positions], Mapping[str, Any]]
 
 
 class ExampleRows(Rows):
-    """Likely examples come from the shared pass, and only the others cost one of their own."""
+    """Keeps what an interpreter draws of the examples, whose choice is known only at the end.
+
+    Likely examples are taken from the shared pass, and only the others cost a pass of their own.
+
+    Args:
+        run: The run.
+        extract: Is given a trace and some of its rows, and returns those rows' columns by name.
+
+    Example:
+        >>> run = pcx.testing.example_run()
+        >>> kept = pcx.explain.ExampleRows(run, lambda trace, rows: {"own": trace.scores[rows]})
+        >>> kept.of(run.examples, {"scores"})["own"].shape
+        (4, 10)
+    """
 
     def __init__(self, run: Run, extract: Extract) -> None:
         super().__init__()
         self._run, self._extract, self._worst_errors = run, extract, np.empty(0)
 
     def update(self, trace: Trace) -> None:
+        """Keep the columns of the likely examples in one batch.
+
+        Args:
+            trace: The batch of the shared pass.
+        """
         likely = trace.batch.rows_of(self._run.selection.likely)
         if len(rows := np.union1d(likely, self._worst_so_far(trace))):
             self._keep(trace, rows)
 
     def of(self, objects: Positions, needs: Set[str]) -> dict[str, NDArray[Any]]:
-        """Each column, with a row for each of these objects."""
+        """Gather the columns, with further passes for the objects that were not kept.
+
+        Args:
+            objects: The objects' positions in the data.
+            needs: The signals that `extract` reads.
+
+        Returns:
+            Each column, with a row for each of these objects.
+        """
         for trace in self._run.traces(np.setdiff1d(objects, self.get("objects", ())), needs):
             self._keep(trace, np.arange(len(trace.batch.ids)))
         order = self["objects"].argsort()

@@ -35,31 +35,79 @@ class DrawOptions(Options):
 
 
 class ExplanationOptions(TargetOptions, DrawOptions):
+    """The options that every explanation has. By default it explains all objects.
+
+    Example:
+        >>> pcx.explain.ExplanationOptions(target="chair:table").objects is None
+        True
+    """
+
     objects: PositiveInt | None = None
     """How many objects to explain, unless --objects names them. By default all."""
 
 
 class SampleOptions(ExplanationOptions):
+    """The options of a costly explanation, which by default explains a sample of the objects.
+
+    Example:
+        >>> pcx.explain.SampleOptions().objects
+        40
+    """
+
     objects: PositiveInt | None = SAMPLE
     """How many objects to explain, unless --objects names them. Up to half are mistakes."""
 
 
 @runtime_checkable
 class Attributes(Protocol):
-    """It can explain any clouds for any target, and so gets all the checks of `faithfulness`."""
+    """An interpreter that can explain any clouds for any target, as every `Explanation` can.
 
-    def attribute(self, inputs: Tensor, target: Target) -> Tensor | Mapping[str, Tensor]: ...
+    It gets all the checks of `faithfulness`.
+
+    Example:
+        >>> issubclass(pcx.explain.Explanation, pcx.explain.Attributes)
+        True
+    """
+
+    def attribute(self, inputs: Tensor, target: Target) -> Tensor | Mapping[str, Tensor]:
+        """Give each point of some clouds a value, as `Explanation.attribute` does.
+
+        Args:
+            inputs: The clouds, shaped (B, N, C).
+            target: What to explain about each.
+
+        Returns:
+            The (B, N) values, or a dict that has them as `values`.
+        """
 
 
 def concentration(values: NDArray[Any]) -> float:
-    """The mean share that the top tenth holds of (M, N) maps. A map of zeros counts as even."""
+    """Measure how much of a map lies in its top tenth of points.
+
+    Args:
+        values: The maps, shaped (M, N). One of only zeros counts as even.
+
+    Returns:
+        The mean share of the absolute values. It is 0.1 for even maps, and at most 1.
+
+    Example:
+        >>> pcx.explain.concentration(np.eye(10))
+        1.0
+    """
     sizes, top = np.sort(np.abs(values), axis=1), max(1, values.shape[1] // 10)
     sizes[sizes[:, -1] == 0] = 1
     return float(np.mean(sizes[:, -top:].sum(1) / sizes.sum(1)))
 
 
 class _Map:
-    """What both kinds of explanation make of their values."""
+    """What both kinds of explanation make of their values. `Explanation` describes the members.
+
+    Attributes:
+        quantity: What a point's value is, for the colour bar. By default the title.
+        reading: How to read the map.
+        scale: By default diverging if a value is negative.
+        sparse: Whether few points carry the map, so that they need larger markers.
+    """
 
     title = "Explanation"
     yardstick = (
@@ -67,13 +115,9 @@ class _Map:
         "you rely on one."
     )
     quantity = ""
-    """What a point's value is, for the colour bar. By default the title."""
     reading = "The higher a point's value, the more it matters."
-    """How to read the map."""
     scale: Literal["sequential", "diverging"] | None = None
-    """By default diverging if a value is negative."""
     sparse = False
-    """Whether few points carry the map, so that they need larger markers."""
 
     def __init__(self, run: Run, draws: int) -> None:
         self.run, self.rows, self._draws = run, Rows(), draws
@@ -81,7 +125,16 @@ class _Map:
         """Those that `rows` is about, once `result` has begun."""
 
     def attribute(self, inputs: Tensor, target: Target) -> Tensor | Mapping[str, Tensor]:
-        """(B, N) values for (B, N, C) inputs, or a dict of columns with those as `values`."""
+        """Give each point of some clouds a value.
+
+        Args:
+            inputs: The clouds, shaped (B, N, C): x, y, z, and then the model's fields.
+            target: What to explain about each.
+
+        Returns:
+            The values, shaped (B, N). Or a dict that has them as `values`, whose other entries
+            become arrays of the result.
+        """
         raise NotImplementedError
 
     def measures(self) -> Mapping[str, tuple[float, str]]:
@@ -157,13 +210,38 @@ class _Map:
 
 
 class Explanation(_Map):
-    """Gives each point's part in a target. A subclass sets `title` and writes `attribute`."""
+    """The base of methods that give each point its part in a target.
+
+    A subclass sets `title` and writes `attribute`. It then serves every task, target and region,
+    and is drawn, exported, and ranked by `faithfulness`.
+
+    Args:
+        options: An instance of its `Options` class.
+        run: The run, which it keeps as `self.run`.
+
+    Attributes:
+        title: The method's name in words.
+        quantity: What a point's value is, for the colour bar. By default it is the title.
+        reading: How to read the map, in a sentence.
+        scale: `sequential` or `diverging`. By default it is diverging if a value is negative.
+        sparse: Whether few points carry the map, so that they need larger markers.
+        scope: What else a reader must know, to follow the target in a sentence.
+
+    Example:
+        >>> class Slope(pcx.explain.Explanation):
+        ...     def attribute(self, inputs, target):
+        ...         with pcx.explain.differentiating(inputs) as live:
+        ...             output = pcx.explain.measure(self.run, live, target)
+        ...             return pcx.explain.gradient(output, live).norm(dim=2)
+        >>> results = pcx.interpret(pcx.load_model(), pcx.load_data(limit=2), Slope)
+        >>> results["slope"].arrays["values"].shape
+        (2, 1024)
+    """
 
     needs: Set[str] = frozenset({"answer"})
     merges: tuple[str, ...] = ("stream",)
     Options: type[ExplanationOptions] = ExplanationOptions
     scope = ""
-    """What else a reader must know, to follow the target in a sentence."""
 
     def __init__(self, options: Any, run: Run) -> None:
         super().__init__(run, options.draws)
@@ -171,6 +249,11 @@ class Explanation(_Map):
         self.needs = {self.choice.signal}
 
     def update(self, trace: Trace) -> None:
+        """Settle the target of each object in a batch.
+
+        Args:
+            trace: The batch, with the model's answer.
+        """
         self.stream.add(**self.choice.resolve(trace[self.choice.signal], trace.batch))
 
     def _fill_rows(self) -> None:
@@ -193,7 +276,20 @@ class Explanation(_Map):
 
 
 class LayerExplanation(Explanation):
-    """For a target, at one layer."""
+    """An `Explanation` that also reads one layer, whose name it has as `self.layer`.
+
+    Args:
+        options: An instance of its `Options` class, which has the option `layer`.
+        run: The run.
+
+    Example:
+        >>> class Strength(pcx.explain.LayerExplanation):
+        ...     def attribute(self, inputs, target):
+        ...         return self.run.signals(inputs, {"features"}).features[self.layer].sum(2)
+        >>> results = pcx.interpret(pcx.load_model(), pcx.load_data(limit=2), Strength)
+        >>> results["strength"].arrays["values"].shape
+        (2, 1024)
+    """
 
     needs: Set[str] = frozenset({"answer", "features"})
 
@@ -207,7 +303,24 @@ class LayerExplanation(Explanation):
 
 
 class GradientExplanation(LayerExplanation):
-    """Needs one pass with its graph, and takes the shared one if it can. Write `from_graph`."""
+    """An `Explanation` that needs one gradient at one layer. A subclass writes `from_graph`.
+
+    Where it can, it takes the graph of the shared pass, and so saves a pass of its own.
+
+    Args:
+        options: An instance of its `Options` class, which has the option `layer`.
+        run: The run.
+
+    Example:
+        >>> class Product(pcx.explain.GradientExplanation):
+        ...     def from_graph(self, signals, target):
+        ...         layer, output = signals.layers[self.layer], target.value(signals[target.signal])
+        ...         slopes = pcx.explain.gradient(output, layer.rows, again=True)
+        ...         return layer.on_points((layer.rows * slopes).sum(2))
+        >>> results = pcx.interpret(pcx.load_model(), pcx.load_data(limit=2), Product)
+        >>> results["product"].arrays["values"].shape
+        (2, 1024)
+    """
 
     merges = ("stream", "early")
 
@@ -218,7 +331,15 @@ class GradientExplanation(LayerExplanation):
         self.needs = self.graph_needs if self.wants_graph else self.needs
 
     def from_graph(self, signals: Signals, target: Target) -> Tensor | Mapping[str, Tensor]:
-        """As `attribute`, from the `graph_needs`. Others may need the graph afterwards."""
+        """Give each point a value. Keep the graph, since other methods may need it afterwards.
+
+        Args:
+            signals: The model's answer and the layer, with their graph.
+            target: What to explain about each cloud.
+
+        Returns:
+            The same as `attribute` returns.
+        """
         raise NotImplementedError
 
     def watching(self) -> AbstractContextManager[Any]:
@@ -255,7 +376,22 @@ class GradientExplanation(LayerExplanation):
 
 
 class FeatureExplanation(_Map):
-    """Reads one layer in the shared pass, and is the same for every target. Write `values`."""
+    """The base of maps that read one layer, and are the same for every target.
+
+    A subclass writes `values`. It needs no pass besides the shared one.
+
+    Args:
+        options: An instance of its `Options` class, which has the option `layer`.
+        run: The run.
+
+    Example:
+        >>> class Peak(pcx.explain.FeatureExplanation):
+        ...     def values(self, layer):
+        ...         return layer.on_points(layer.rows.amax(2))
+        >>> results = pcx.interpret(pcx.load_model(), pcx.load_data(limit=2), Peak)
+        >>> results["peak"].arrays["values"].shape
+        (2, 1024)
+    """
 
     needs: Set[str] = frozenset({"features"})
     merges: tuple[str, ...] = ("rows",)
@@ -269,13 +405,25 @@ class FeatureExplanation(_Map):
         self.needs = {f"layers:{self.layer}"}
 
     def values(self, layer: Layer) -> Tensor:
-        """(B, N)."""
+        """Give each point a value.
+
+        Args:
+            layer: The layer's rows for a batch.
+
+        Returns:
+            The values, shaped (B, N).
+        """
         raise NotImplementedError
 
     def attribute(self, inputs: Tensor, target: Target | None) -> Tensor:
         return self.values(self.run.signals(inputs, self.needs).layers[self.layer])
 
     def update(self, trace: Trace) -> None:
+        """Keep the values of one batch.
+
+        Args:
+            trace: The batch, with the layer.
+        """
         if not self.run.model.is_random:
             self.rows.add(values=self.values(trace.layers[self.layer]))
 

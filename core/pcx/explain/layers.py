@@ -8,12 +8,31 @@ from pcx.plugins.options import Options
 
 
 class LayerOptions(Options):
+    """The option of a method that reads one layer. `one_layer` resolves it.
+
+    Example:
+        >>> pcx.explain.LayerOptions(layer="conv2").layer
+        'conv2'
+    """
+
     layer: str | None = None
     """The layer whose features are used. By default the last that serves."""
 
 
 def chosen_layers(run: Run, names: Sequence[str]) -> list[str]:
-    """The named layers, checked; all of the model's if none is named."""
+    """Check the layers that a user has named.
+
+    Args:
+        run: The run.
+        names: The names. If there are none, all layers are meant.
+
+    Returns:
+        Each layer's name once.
+
+    Example:
+        >>> pcx.explain.chosen_layers(pcx.testing.example_run(), [])
+        ['conv1', 'conv2', 'conv3', 'conv4', 'conv5']
+    """
     for name in names:
         if name not in run.model.layers:
             raise unknown("layer", name, run.model.layers)
@@ -21,6 +40,19 @@ def chosen_layers(run: Run, names: Sequence[str]) -> list[str]:
 
 
 def one_layer(run: Run, options: LayerOptions) -> str:
+    """Find the layer that a method is to read.
+
+    Args:
+        run: The run.
+        options: The method's options.
+
+    Returns:
+        The name of the layer that they give, or else of the model's default one.
+
+    Example:
+        >>> pcx.explain.one_layer(pcx.testing.example_run(), pcx.explain.LayerOptions())
+        'conv5'
+    """
     if not (name := options.layer or run.model.main_layer):
         raise PcxError(
             "No layer that pcx can read lies on the model's main path to its output. Use a method "

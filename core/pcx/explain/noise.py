@@ -23,11 +23,25 @@ def averaged(
     *,
     strict: bool = True,
 ) -> dict[str, Tensor]:
-    """One call's columns, or for a random model their means, with `noise` and `draws` added.
+    """Compute maps once, or for a random model so often that their mean stands clear of the noise.
 
     An object's noise is the standard error of its `values`, as a share of their deviation over its
-    points. Columns of whole numbers are those of the first draw. If `strict`, maps that stay
-    buried in noise are refused.
+    points.
+
+    Args:
+        run: The run.
+        compute: Makes the passes, and returns columns that include the (B, N) `values`.
+        most_draws: How often `compute` may be called.
+        strict: Whether to refuse maps that stay buried in noise.
+
+    Returns:
+        The columns. For a random model they are means, with `noise` and `draws` added. Columns of
+        whole numbers are those of the first draw.
+
+    Example:
+        >>> run = pcx.testing.example_run()
+        >>> list(pcx.explain.averaged(run, lambda: {"values": run.points([0])[..., 1]}))
+        ['values']
     """
     if not run.model.is_random:
         return dict(compute())

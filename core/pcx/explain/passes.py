@@ -18,15 +18,39 @@ from pcx.explain.target import Form, Target
 
 
 def pass_size(inputs: Tensor) -> int:
-    """How many such (B, N, C) clouds to give the model at once."""
+    """Tell how many clouds of some size to give the model at once.
+
+    Args:
+        inputs: Such clouds, shaped (B, N, C).
+
+    Returns:
+        The batch size.
+
+    Example:
+        >>> pcx.explain.pass_size(torch.zeros(1, 512, 3))
+        8
+    """
     return clouds_per_pass(inputs.shape[1], inputs.device)
 
 
 def outputs(run: Run, inputs: Tensor, signal: str) -> Tensor:
-    """One signal, for any number of clouds of any size.
+    """Run the model on any number of clouds of any size, a batch at a time.
 
-    A cloud that is too small for the model is filled up with copies of its own points. That adds
-    no new place, and a max-pooled network cannot tell the difference.
+    A cloud that is too small for the model is filled up with copies of its own points. That adds no
+    new place, and a max-pooled network cannot tell the difference.
+
+    Args:
+        run: The run.
+        inputs: The clouds, shaped (M, n, C).
+        signal: The name of the signal that is wanted.
+
+    Returns:
+        That signal, with a row for each cloud.
+
+    Example:
+        >>> run = pcx.testing.example_run()
+        >>> pcx.explain.outputs(run, run.inputs([0, 1])[:, :5], "scores").shape
+        torch.Size([2, 10])
     """
     count, fewest = inputs.shape[1], run.model.fewest_points
     if count < fewest:
@@ -36,12 +60,40 @@ def outputs(run: Run, inputs: Tensor, signal: str) -> Tensor:
 
 
 def measure(run: Run, inputs: Tensor, target: Target, form: Form = "score") -> Tensor:
-    """(M,): the target's number for each cloud. Inside `differentiating` it keeps the graph."""
+    """Run the model, and read the target's number. Inside `differentiating` it keeps the graph.
+
+    Args:
+        run: The run.
+        inputs: The clouds, shaped (M, n, C).
+        target: The target of each cloud, or one for all.
+        form: For a class, whether its `score`, `log-odds` or `probability` is wanted.
+
+    Returns:
+        The number for each cloud, shaped (M,).
+
+    Example:
+        >>> run = pcx.testing.example_run()
+        >>> target = pcx.explain.Target(signal="scores", output=torch.tensor([3]))
+        >>> pcx.explain.measure(run, run.inputs([0, 1]), target).shape
+        torch.Size([2])
+    """
     return target.value(outputs(run, inputs, target.signal), form)
 
 
 def selected(inputs: Tensor, rows: Tensor) -> Tensor:
-    """These (M, n) rows of each cloud. They keep their order, on which some networks depend."""
+    """Keep some points of each cloud. They keep their order, on which some networks depend.
+
+    Args:
+        inputs: The clouds, shaped (M, N, C).
+        rows: The points to keep of each, shaped (M, n).
+
+    Returns:
+        The smaller clouds, shaped (M, n, C).
+
+    Example:
+        >>> pcx.explain.selected(torch.arange(4).view(1, 4, 1), torch.tensor([[3, 1]])).flatten()
+        tensor([1, 3])
+    """
     return inputs.take_along_dim(rows.sort(1).values[..., None], dim=1)
 
 
@@ -54,9 +106,20 @@ def without_padding(run: Run, objects: Positions, values: Array) -> Array:
 
 
 def neutral_inputs(inputs: Tensor, card: ModelCard) -> Tensor:
-    """The clouds collapsed onto their centroids, in mid grey, and with other fields at zero.
+    """Make the inputs that carry no information, as a baseline.
 
-    A field with a range goes to the middle of it. Labels stay as they are.
+    Args:
+        inputs: The clouds, shaped (B, N, C).
+        card: The model's card, which says what its fields are.
+
+    Returns:
+        The clouds collapsed onto their centroids. A field with a range, such as a colour, is in the
+        middle of it. Labels stay as they are, and other fields are zero.
+
+    Example:
+        >>> inputs = torch.tensor([[[0.0, 0, 0], [2, 4, 6]]])
+        >>> pcx.explain.neutral_inputs(inputs, pcx.ModelCard(model="any"))[0, 0]
+        tensor([1., 2., 3.])
     """
     neutral = inputs.clone()
     neutral[..., :3] = inputs[..., :3].mean(1, keepdim=True)
@@ -68,7 +131,19 @@ def neutral_inputs(inputs: Tensor, card: ModelCard) -> Tensor:
 
 @contextmanager
 def differentiating(inputs: Tensor) -> Iterator[Tensor]:
-    """Gives a copy of `inputs` whose passes keep their graph, even if the weights are frozen."""
+    """Make passes keep their graph inside a `with` block, even if the weights are frozen.
+
+    Args:
+        inputs: The tensor to differentiate by.
+
+    Returns:
+        A context manager that gives a copy of `inputs` to pass to the model.
+
+    Example:
+        >>> with torch.no_grad(), pcx.explain.differentiating(torch.ones(2)) as live:
+        ...     (3 * live).requires_grad
+        True
+    """
     with torch.inference_mode(False), torch.enable_grad():
         yield inputs.detach().clone().requires_grad_()
 
@@ -76,7 +151,22 @@ def differentiating(inputs: Tensor) -> Iterator[Tensor]:
 def gradient(
     output: Tensor, source: Tensor, what: str = "the points", *, again: bool = False
 ) -> Tensor:
-    """∂ Σ output / ∂ source. No parameter's `grad` is touched. `again` keeps the graph."""
+    """Differentiate the sum of an output, without touching any parameter's `grad`.
+
+    Args:
+        output: What to differentiate.
+        source: What to differentiate it by.
+        what: What the error calls the source, if no gradient leads to it.
+        again: Whether to keep the graph for another gradient.
+
+    Returns:
+        The gradient, shaped like `source`.
+
+    Example:
+        >>> with pcx.explain.differentiating(torch.ones(2)) as live:
+        ...     pcx.explain.gradient(3 * live, live)
+        tensor([3., 3.])
+    """
     found = None
     if output.requires_grad and source.requires_grad:
         (found,) = torch.autograd.grad(output.sum(), source, retain_graph=again, allow_unused=True)

@@ -11,15 +11,33 @@ from pcx.explain.target import Target
 
 
 class PatchOptions(SampleOptions):
+    """The options of a costly explanation that removes patches of points.
+
+    Example:
+        >>> pcx.explain.PatchOptions().patches
+        32
+    """
+
     patches: int = Field(default=32, ge=2, le=1024)
     """How many patches a cloud is cut into."""
 
 
 def patches(points: Tensor, count: int) -> Tensor:
-    """Each of the (N, 3) points' patch, by cutting the widest axis again and again.
+    """Cut a cloud into compact patches, by halving its widest axis again and again.
 
-    Equal sizes make the patches' effects comparable, and let clouds that have lost equally many
-    patches share a pass. A cloud of fewer than `count` points gets a patch for each.
+    The patches have equally many points. That makes their effects comparable, and lets clouds that
+    have lost equally many patches share a pass.
+
+    Args:
+        points: The cloud, shaped (N, 3).
+        count: How many patches to make. A cloud of fewer points gets a patch for each.
+
+    Returns:
+        The number of each point's patch, shaped (N,).
+
+    Example:
+        >>> pcx.explain.patches(torch.arange(12.0).view(4, 3), 2)
+        tensor([0, 0, 1, 1])
     """
     coordinates = points.numpy(force=True).astype(np.float64)
     labels = np.empty(len(coordinates), np.int64)
@@ -39,7 +57,22 @@ def patches(points: Tensor, count: int) -> Tensor:
 
 
 def removable_patches(cloud: Tensor, count: int, target: Target) -> Tensor:
-    """The patches of one (N, C) cloud. The target's region belongs to none, and gets −1."""
+    """Cut a cloud into patches as `patches` does, but spare the target's region.
+
+    Args:
+        cloud: One object's inputs, shaped (N, C).
+        count: How many patches to make.
+        target: That object's target.
+
+    Returns:
+        The number of each point's patch. The region's points get −1.
+
+    Example:
+        >>> region = torch.tensor([[True, False, False]])
+        >>> target = pcx.explain.Target(signal="segmentation", region=region)
+        >>> pcx.explain.removable_patches(torch.arange(9.0).view(3, 3), 2, target)
+        tensor([-1,  0,  1])
+    """
     if target.region is None:
         return patches(cloud[:, :3], count)
     if not (outside := ~target.region[0]).any():

@@ -25,6 +25,19 @@ _ADAPTIVE = {
 
 @contextmanager
 def passing_all_gradients() -> Iterator[None]:
+    """Inside a `with` block, let maxima and ReLUs keep their values but pass every gradient on.
+
+    A gradient then shows which inputs can reach an output, and not only which now do.
+
+    Returns:
+        A context manager.
+
+    Example:
+        >>> values = torch.tensor([1.0, 2.0], requires_grad=True)
+        >>> with pcx.explain.passing_all_gradients():
+        ...     pcx.explain.gradient(values.amax(0), values)
+        tensor([0.5000, 0.5000])
+    """
     token = plain_gradients.set(True)
     try:
         with _Passing():

@@ -20,10 +20,23 @@ _FORMS = "point:I, part:NAME, class:NAME, sphere:X,Y,Z,R or mistakes"
 
 
 class Region:
-    """Places and point numbers are those of the data as it is stored, before any sampling."""
+    """The points whose outputs are explained, for a model that answers for each point.
+
+    Places and point numbers are those of the data as it is stored, before any sampling.
+
+    Args:
+        given: The text of `--region`, such as `point:17`, or a mask.
+        run: The run.
+
+    Attributes:
+        mask: Is given the model's answer and the batch, and returns the region as a (B, N) mask.
+
+    Example:
+        >>> print(pcx.explain.Region("sphere:0,0,0,0.5", pcx.testing.example_run("segmentation")))
+        the points within 0.5 of 0, 0, 0
+    """
 
     mask: Callable[[Tensor, Batch], Tensor]
-    """(B, N), from the model's answer for a batch."""
 
     def __init__(self, given: Any, run: Run) -> None:
         self._run = run
@@ -107,7 +120,19 @@ class Region:
 
 
 def region_view(points: Any, masks: NDArray[np.bool_]) -> View:
-    """Shows which points a map is about."""
+    """Make the view that shows which points a map is about.
+
+    Args:
+        points: The clouds, shaped (M, N, 3).
+        masks: Their regions, shaped (M, N).
+
+    Returns:
+        A view for a `pcx.figures.Clouds`.
+
+    Example:
+        >>> pcx.explain.region_view(np.zeros((1, 2, 3)), np.array([[True, False]])).name
+        'Region'
+    """
     return View(
         name="Region",
         points=points,

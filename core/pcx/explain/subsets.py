@@ -24,12 +24,22 @@ _TOLERANCE = 1e-4
 
 
 class Subsets:
-    """Asks the model about parts of one cloud. A target's region always stays.
+    """Asks the model about many subsets of one cloud's points. A target's region always stays.
+
+    Where it gives the same answer, the points' features are computed only once.
 
     Args:
         run: The run.
-        cloud: The (N, C) inputs of one object.
+        cloud: One object's inputs, shaped (N, C).
         target: That object's target.
+
+    Example:
+        >>> run = pcx.testing.example_run()
+        >>> target = pcx.explain.Target(signal="scores", output=torch.tensor([3]))
+        >>> cloud = run.inputs([0])[0]
+        >>> halves = torch.stack([cloud[:, 1] > 0, cloud[:, 1] <= 0])
+        >>> pcx.explain.Subsets(run, cloud, target).values(halves).shape
+        torch.Size([2])
     """
 
     def __init__(self, run: Run, cloud: Tensor, target: Target) -> None:
@@ -37,7 +47,15 @@ class Subsets:
         self._layer = shortcut_layer(run, target.signal)
 
     def values(self, kept: Tensor, form: Form = "log-odds") -> Tensor:
-        """(S,): the target for (S, N) masks of the points that stay."""
+        """Read the target's number for each subset.
+
+        Args:
+            kept: For each of S subsets, a mask of the points that stay, shaped (S, N).
+            form: For a class, whether its `score`, `log-odds` or `probability` is wanted.
+
+        Returns:
+            The numbers, shaped (S,).
+        """
         target, cloud = self._target, self._cloud
         if target.region is None:
             return target.value(self.answers(kept), form)
@@ -47,7 +65,14 @@ class Subsets:
         )
 
     def answers(self, kept: Tensor) -> Tensor:
-        """(S, ...): the whole answers, of a model that answers for the object."""
+        """Get the whole answer for each subset, from a model that answers for the object.
+
+        Args:
+            kept: For each of S subsets, a mask of the points that stay, shaped (S, N).
+
+        Returns:
+            The answers, with a row for each subset.
+        """
         run, signal = self._run, self._target.signal
         if self._layer:
             return _through_head(run, self._cloud, self._layer, self._features, kept, signal)
@@ -59,7 +84,19 @@ class Subsets:
 
 
 def shortcut_layer(run: Run, signal: str) -> str | None:
-    """The layer whose maxima alone give the answer, if its points do not depend on each other."""
+    """Tell whether subsets are cheap for a model, because its points do not meet before its pool.
+
+    Args:
+        run: The run, which remembers the outcome.
+        signal: The model's answer.
+
+    Returns:
+        The layer whose maxima alone give the answer, or None if subsets need whole passes.
+
+    Example:
+        >>> pcx.explain.shortcut_layer(pcx.testing.example_run(), "scores") is None
+        True
+    """
     if (key := f"shortcut layer for {signal}") not in run.memory:
         model, cloud = run.model, run.inputs([0])[0]
         can_be = signal not in PER_POINT_ANSWERS and not model.is_random

@@ -19,12 +19,33 @@ from pcx.plugins.options import Options
 
 
 class TargetOptions(Options):
+    """The option of a method that has a target. `TargetChoice` resolves it.
+
+    Example:
+        >>> pcx.explain.TargetOptions(target="label").target
+        'label'
+    """
+
     target: str | None = None
     """What to explain, in place of --target: predicted, label, a class or an output, or A:B."""
 
 
 class TargetChoice:
-    """`resolve` each batch of the shared pass, keep the columns, and later ask for `target`."""
+    """Turns what the user asks to have explained into each object's `Target`.
+
+    Call `resolve` on each batch of the shared pass, keep its columns in a `pcx.Rows`, and later ask
+    for the `target` of any objects. Its text says what is explained.
+
+    Args:
+        options: The method's options. Their `target` wins over the run's.
+        run: The run.
+        signal: What to read in place of the model's answer.
+
+    Example:
+        >>> options = pcx.explain.TargetOptions(target="chair:table")
+        >>> print(pcx.explain.TargetChoice(options, pcx.testing.example_run()))
+        the class chair and not the class table
+    """
 
     def __init__(self, options: TargetOptions, run: Run, signal: str | None = None) -> None:
         run.require({signal or "answer"}, "An explanation")
@@ -67,7 +88,15 @@ class TargetChoice:
         return 0 if is_first_output else term
 
     def resolve(self, answer: Tensor, batch: Batch) -> dict[str, Tensor]:
-        """A row for each object. `usable` is false where there is nothing to explain."""
+        """Settle the targets of one batch.
+
+        Args:
+            answer: The model's answer for it.
+            batch: The batch.
+
+        Returns:
+            Columns with a row for each object. `usable` is false where there is nothing to explain.
+        """
         columns = {"usable": torch.ones(len(answer), dtype=torch.bool, device=answer.device)}
         if self.signal in ("reconstruction", "latent") and self._terms[0] == "predicted":
             return columns | ({"direction": F.normalize(answer)} if self.signal == "latent" else {})
@@ -99,7 +128,15 @@ class TargetChoice:
         )
 
     def target(self, columns: Mapping[str, Any], objects: Positions) -> Target:
-        """For some objects, from the columns of all."""
+        """Make the target of some objects.
+
+        Args:
+            columns: Those that `resolve` gave for all the objects.
+            objects: Their positions in the data.
+
+        Returns:
+            Their target.
+        """
         device = self._run.device
         own = {name: torch.as_tensor(columns[name][objects], device=device) for name in columns}
         return self._target(
@@ -107,7 +144,15 @@ class TargetChoice:
         )
 
     def of_batch(self, answer: Tensor, batch: Batch) -> Target:
-        """For a batch whose answer is at hand."""
+        """Make the target of a batch whose answer is at hand.
+
+        Args:
+            answer: The model's answer for it.
+            batch: The batch.
+
+        Returns:
+            Its target.
+        """
         original = batch.points if self.signal == "reconstruction" else None
         return self._target(self.resolve(answer, batch), original)
 
@@ -123,7 +168,15 @@ class TargetChoice:
         )
 
     def usable_among(self, columns: Mapping[str, Any], count: int | None) -> Positions:
-        """The run's choice of `count` objects, or all, less those that cannot be explained."""
+        """Choose the objects to explain, among those that have anything to explain.
+
+        Args:
+            columns: Those that `resolve` gave for all the objects.
+            count: How many are wanted. With None, all are.
+
+        Returns:
+            Their positions in the data.
+        """
         chosen = self._run.selection.choose_among(np.asarray(columns["usable"]), count)
         if not len(chosen):
             raise PcxError(
@@ -133,7 +186,15 @@ class TargetChoice:
         return chosen
 
     def captions(self, columns: Mapping[str, Any], objects: Positions) -> list[str]:
-        """Each object's target by name, or nothing if it has none."""
+        """Name each object's target.
+
+        Args:
+            columns: Those that `resolve` gave for all the objects.
+            objects: Their positions in the data.
+
+        Returns:
+            A caption for each, or none if the target has no name.
+        """
         names = np.array(self.names)
         terms: Sequence[NDArray[Any]] = [
             names[columns[key][objects]] for key in ("output", "against") if key in columns
@@ -141,7 +202,14 @@ class TargetChoice:
         return [f"for {' and not '.join(own)}" for own in zip(*terms, strict=True)]
 
     def quantity(self, form: Form) -> str:
-        """What the target's number is, in a word or two."""
+        """Say what the target's number is.
+
+        Args:
+            form: The form in which a class is read.
+
+        Returns:
+            A word or two, for an axis or a colour bar.
+        """
         if self.is_class:
             return form
         if self._terms[0] == "predicted":

@@ -14,9 +14,21 @@ _MOST_SCENES, _MOST_POINTS = 3, 40_000
 def scene_figures(
     run: Run, title: str, objects: Positions, views: Sequence[tuple[View, Array]]
 ) -> list[Clouds]:
-    """A figure for each of the first few scenes that several of these objects are blocks of.
+    """Draw whole scenes, stitched together from the values of their blocks.
 
-    Each view gives the style for the (objects, N) values beside it. Its own points are not used.
+    Args:
+        run: The run.
+        title: How the figures' titles begin.
+        objects: The positions of the blocks that have values.
+        views: Pairs of a view, which gives the style, and its (objects, N) values.
+
+    Returns:
+        A figure for each of the first three scenes that have several such blocks. A run without
+        scenes gets none.
+
+    Example:
+        >>> pcx.explain.scene_figures(pcx.testing.example_run(), "Height", np.arange(4), [])
+        []
     """
     if run.scenes is None:
         return []

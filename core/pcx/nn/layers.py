@@ -20,7 +20,17 @@ SLOPE = 0.2
 
 
 class SharedLayer(nn.Module):
-    """A linear map, batch norm and LeakyReLU on each point by itself."""
+    """A linear map, batch norm and LeakyReLU on each point by itself.
+
+    Args:
+        inputs: The channels that it takes.
+        outputs: The channels that it gives.
+        slope: The LeakyReLU's slope below zero. With 0 it is a ReLU.
+
+    Example:
+        >>> pcx.nn.SharedLayer(3, 32)(torch.rand(2, 64, 3)).shape
+        torch.Size([2, 64, 32])
+    """
 
     def __init__(self, inputs: int, outputs: int, slope: float = SLOPE) -> None:
         super().__init__()
@@ -29,7 +39,16 @@ class SharedLayer(nn.Module):
         self.norm = nn.BatchNorm1d(outputs)
 
     def forward(self, features: Tensor, offset: Tensor | None = None) -> Tensor:
-        """`offset` is added before the norm: a cheap way to give every point the same input."""
+        """Apply the layer.
+
+        Args:
+            features: Those of the points, shaped (B, N, inputs).
+            offset: Is added before the norm. That is a cheap way to give every point of a cloud the
+                same further input.
+
+        Returns:
+            The new features, shaped (B, N, outputs).
+        """
         values = ops.pointwise(features, self.linear.weight)
         values = values if offset is None else values + offset
         if has_torch_function([values]):  # As inside a kernel, whose norms pcx must intercept.
@@ -38,7 +57,21 @@ class SharedLayer(nn.Module):
 
 
 class PointConvolution(nn.Module):
-    """x'_i = max_j LeakyReLU(norm(W h(x_i, x_j))) over feature-space neighbours (Zhao, eq. 1)."""
+    """A convolution with any kernel h over each point's nearest neighbours (Zhao, eq. 1).
+
+    It computes x'_i = max_j LeakyReLU(norm(W h(x_i, x_j))).
+
+    Args:
+        kernel: The function or module class h. It is verified when the layer is built.
+        inputs: The channels that it takes.
+        outputs: The channels that it gives.
+        slope: The LeakyReLU's slope below zero. With 0 it is a ReLU.
+
+    Example:
+        >>> layer = pcx.nn.PointConvolution(lambda x_i, x_j: x_j - x_i, 3, 32)
+        >>> layer(torch.rand(2, 64, 3), k=10).shape
+        torch.Size([2, 64, 32])
+    """
 
     maps: Tensor | None
 
@@ -64,11 +97,19 @@ class PointConvolution(nn.Module):
         normals: Tensor | None = None,
         space: Tensor | None = None,
     ) -> Tensor:
-        """`points` are the (B, N, 3) coordinates. Three features count as those by default.
+        """Apply the layer.
 
-        With `centers`, only that many first points get an output, but all can be neighbours.
-        `normals` are for a kernel that asks for them. Neighbours are the nearest in `space`, which
-        by default is the features.
+        Args:
+            features: Those of the points, shaped (B, N, inputs).
+            k: How many neighbours each point has, itself included.
+            points: The (B, N, 3) coordinates, for a kernel that asks for them. Three features count
+                as those by default.
+            centers: If given, only that many first points get an output. All can be neighbours.
+            normals: The (B, N, 3) normals, for a kernel that asks for them.
+            space: The values in which neighbours are sought. By default they are the features.
+
+        Returns:
+            The new features, shaped (B, centers or N, outputs).
         """
         space = features if space is None else space
         if self.maps is None:
@@ -102,7 +143,18 @@ def _suits_compiled_loops(tables: list[Tensor], neighbors: Tensor, norm: nn.Batc
 
 
 class TwoLayerEdgeConvolution(nn.Module):
-    """DGCNN's EdgeConv with two shared layers on each edge [x_i, x_i − x_j] before the maximum."""
+    """DGCNN's EdgeConv with two shared layers on each edge [x_i, x_i − x_j] before the maximum.
+
+    Args:
+        inputs: The channels that it takes.
+        hidden: The channels between the two layers.
+        outputs: The channels that it gives.
+        slope: The LeakyReLU's slope below zero. With 0 it is a ReLU.
+
+    Example:
+        >>> pcx.nn.TwoLayerEdgeConvolution(3, 16, 32)(torch.rand(2, 64, 3), k=10).shape
+        torch.Size([2, 64, 32])
+    """
 
     def __init__(self, inputs: int, hidden: int, outputs: int, slope: float = SLOPE) -> None:
         super().__init__()
@@ -113,7 +165,17 @@ class TwoLayerEdgeConvolution(nn.Module):
     def forward(
         self, features: Tensor, k: int, centers: int | None = None, *, space: Tensor | None = None
     ) -> Tensor:
-        """`centers` and `space` are those of `PointConvolution`."""
+        """Apply the layer.
+
+        Args:
+            features: Those of the points, shaped (B, N, inputs).
+            k: How many neighbours each point has, itself included.
+            centers: If given, only that many first points get an output. All can be neighbours.
+            space: The values in which neighbours are sought. By default they are the features.
+
+        Returns:
+            The new features, shaped (B, centers or N, outputs).
+        """
         center, offset = self.first.linear.weight.chunk(2, dim=1)
         parts = ops.pointwise(features, torch.cat([center + offset, -offset]))
         neighbors = ops.nearest_neighbors(features if space is None else space, k, centers)

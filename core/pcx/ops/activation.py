@@ -21,9 +21,21 @@ from pcx.ops.simd import LANES
 def point_activation(
     values: Tensor, norm: nn.BatchNorm1d, slope: float, *, copies: int = 1, scratch: bool = False
 ) -> Tensor:
-    """LeakyReLU(norm(values)) for (B, N, C) values, each standing for `copies` equal edges.
+    """Apply batch norm and LeakyReLU to the values of points, in one sweep.
 
-    With `scratch`, the values may be overwritten.
+    Args:
+        values: They are shaped (B, N, C).
+        norm: The batch norm. In training mode it tracks the statistics as usual.
+        slope: The LeakyReLU's slope below zero.
+        copies: How many equal edges each value stands for in those statistics.
+        scratch: Whether the values may be overwritten.
+
+    Returns:
+        LeakyReLU(norm(values)).
+
+    Example:
+        >>> pcx.ops.point_activation(torch.rand(2, 64, 16), torch.nn.BatchNorm1d(16), 0.2).shape
+        torch.Size([2, 64, 16])
     """
     if on_cpu_path(values, norm.num_features):
         return _Compiled.run(values, None, norm, slope, copies, scratch)
@@ -38,10 +50,23 @@ def edge_activation(
     slope: float,
     extras: tuple[Tensor, Tensor] | None = None,
 ) -> Tensor:
-    """max over j of LeakyReLU(norm(a_i + b_j)), where `parts` is [a, b], shaped (B, N, 2C).
+    """Compute max_j LeakyReLU(norm(a_i + b_j)), without ever holding the edges.
 
-    (B, M, k) neighbours are those of each cloud's first M points, and give (B, M, C). On the CPU
-    path, `extras` are (B, M, k, F) values of the edges, and the (F, C) weights that add them.
+    Args:
+        parts: The tables a and b side by side, shaped (B, N, 2C).
+        neighbors: The neighbours of each cloud's first M points, shaped (B, M, k).
+        norm: The batch norm. In training mode its statistics are those of all edges.
+        slope: The LeakyReLU's slope below zero.
+        extras: Only where `on_cpu_path` holds: further (B, M, k, F) values of the edges, and the
+            (F, C) weights by which they are added.
+
+    Returns:
+        The maxima, shaped (B, M, C).
+
+    Example:
+        >>> parts, norm = torch.rand(2, 64, 32), torch.nn.BatchNorm1d(16)
+        >>> pcx.ops.edge_activation(parts, pcx.ops.nearest_neighbors(parts, 5), norm, 0.2).shape
+        torch.Size([2, 64, 16])
     """
     if on_cpu_path(parts, norm.num_features):
         return _Compiled.run(parts, neighbors, norm, slope, neighbors.shape[2], True, extras)

@@ -40,16 +40,43 @@ _parallel_for = _torch_parallel_for()
 
 
 def on_cpu_path(values: Tensor, channels: int = LANES) -> bool:
-    """Whether compiled loops can take `values`, working on `channels` in whole vectors."""
+    """Tell whether compiled loops can take a tensor.
+
+    Args:
+        values: The tensor. It must be float32 and on the CPU.
+        channels: How many channels the loop works on. They must fill whole vectors.
+
+    Returns:
+        If false, plain torch operators must do the work.
+
+    Example:
+        >>> pcx.ops.on_cpu_path(torch.ones(3)), pcx.ops.on_cpu_path(torch.ones(3).double())
+        (True, False)
+    """
     fits = values.is_cpu and values.dtype == torch.float32 and channels % LANES == 0
     return fits and not (values.requires_grad and plain_gradients.get())
 
 
 def run_tiles(loop: Callable[..., None], clouds: int, extent: int, step: int, *args: Any) -> None:
-    """Call `loop(tiles, *args)` in parallel, with tensors passed as contiguous arrays.
+    """Run a compiled loop in parallel, on torch's own threads.
 
-    A tile is a row (cloud, start, stop). Together they cover `range(extent)` for every cloud, and
-    each starts at a multiple of `step`. Clouds are cut only as far as it takes to share the work.
+    The work is cut into tiles, each a row (cloud, start, stop). Together they cover `range(extent)`
+    for every cloud. A cloud is cut only as far as it takes to share the work.
+
+    Args:
+        loop: Is called as `loop(tiles, *args)`, with some of the tiles.
+        clouds: How many clouds there are.
+        extent: How many points or channels each has.
+        step: Each tile starts at a multiple of this.
+        *args: The loop's further arguments. Tensors are passed as contiguous NumPy arrays.
+
+    Example:
+        >>> def number(tiles, out):
+        ...     for cloud, start, stop in tiles:
+        ...         out[cloud, start:stop] = cloud
+        >>> pcx.ops.run_tiles(number, 2, 3, 1, out := torch.empty(2, 3))
+        >>> out.tolist()
+        [[0.0, 0.0, 0.0], [1.0, 1.0, 1.0]]
     """
     threads = torch.get_num_threads()
     width = step * math.ceil(extent / step / (threads // math.gcd(clouds, threads)))

@@ -27,10 +27,26 @@ def two_edge_layers(
     second_norm: nn.BatchNorm1d,
     slope: float,
 ) -> Tensor:
-    """max over j of f(second_norm(weight f(first_norm(a_i + b_j)))), where f is LeakyReLU.
+    """Apply two layers to every edge a_i + b_j, and take the maximum over the neighbours.
 
-    `parts` is [a, b], shaped (B, N, 2C), and `weight` is (D, C). (B, M, k) neighbours are those of
-    each cloud's first M points, and give (B, M, D).
+    It computes max_j f(second_norm(weight f(first_norm(a_i + b_j)))), where f is LeakyReLU.
+
+    Args:
+        parts: The tables a and b side by side, shaped (B, N, 2C).
+        neighbors: The neighbours of each cloud's first M points, shaped (B, M, k).
+        first_norm: The batch norm of the first layer.
+        weight: The second layer's linear map, shaped (D, C).
+        second_norm: The batch norm of the second layer.
+        slope: The LeakyReLU's slope below zero.
+
+    Returns:
+        The maxima, shaped (B, M, D).
+
+    Example:
+        >>> parts, first, second = torch.rand(2, 64, 32), *map(torch.nn.BatchNorm1d, (16, 32))
+        >>> rows = pcx.ops.nearest_neighbors(parts, 5)
+        >>> pcx.ops.two_edge_layers(parts, rows, first, torch.rand(32, 16), second, 0.2).shape
+        torch.Size([2, 64, 32])
     """
     if not all(on_cpu_path(parts, channels) for channels in weight.shape):
         own, other = parts.chunk(2, dim=-1)

@@ -25,7 +25,19 @@ _DISTANCES_AT_ONCE = 1 << 26
 
 
 def nearest_rows(queries: Tensor, points: Tensor) -> Tensor:
-    """(B, M, 3) queries and (B, N, 3) points → the (B, M) rows of the nearest points."""
+    """Find each point's exact nearest neighbour in another cloud.
+
+    Args:
+        queries: The points to search for, shaped (B, M, 3).
+        points: The clouds to search in, shaped (B, N, 3).
+
+    Returns:
+        The rows of the nearest points, shaped (B, M).
+
+    Example:
+        >>> pcx.ops.nearest_rows(torch.tensor([[[0.0, 0, 0.9]]]), torch.eye(3)[None])
+        tensor([[2]])
+    """
     clouds, count, _ = queries.shape
     if on_cpu_path(queries) and on_cpu_path(points) and points.shape[1] <= _MOST_ROWS:
         found = torch.empty(clouds, count, dtype=torch.int64)

@@ -15,9 +15,20 @@ _DISTANCES_AT_ONCE = 1 << 26
 
 
 def nearest_neighbors(features: Tensor, k: int, centers: int | None = None) -> Tensor:
-    """(B, N, C) features → (B, N, k) rows of the nearest points, itself included, in any order.
+    """Find each point's exact k nearest neighbours within its cloud, itself included.
 
-    With `centers`, only that many first points of each cloud get theirs.
+    Args:
+        features: The space to search in, shaped (B, N, C).
+        k: How many neighbours each point gets.
+        centers: If given, only that many first points of each cloud get theirs.
+
+    Returns:
+        The neighbours' rows in any order, shaped (B, centers or N, k).
+
+    Example:
+        >>> line = torch.tensor([[[0.0], [1.0], [5.0]]])
+        >>> pcx.ops.nearest_neighbors(line, 2).sort().values.tolist()
+        [[[0, 1], [0, 1], [1, 2]]]
     """
     clouds, count, _ = features.shape
     centers = min(centers or count, count)
@@ -33,7 +44,20 @@ def nearest_neighbors(features: Tensor, k: int, centers: int | None = None) -> T
 
 
 def gather_neighbors(features: Tensor, neighbors: Tensor) -> Tensor:
-    """(B, N, C) features and (B, M, k) rows → the (B, M, k, C) features of those rows."""
+    """Look up the features of each point's neighbours.
+
+    Args:
+        features: Those of the points, shaped (B, N, C).
+        neighbors: The neighbours' rows, shaped (B, M, k).
+
+    Returns:
+        Their features, shaped (B, M, k, C).
+
+    Example:
+        >>> points = torch.rand(2, 64, 3)
+        >>> pcx.ops.gather_neighbors(points, pcx.ops.nearest_neighbors(points, 5)).shape
+        torch.Size([2, 64, 5, 3])
+    """
     rows = batch_rows(neighbors, features.shape[1])
     return features.flatten(0, 1).index_select(0, rows.flatten()).view(*neighbors.shape, -1)
 

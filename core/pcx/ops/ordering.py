@@ -15,7 +15,18 @@ def along_axis(points: Floats, axis: int) -> Integers:
 
 @compiled
 def by_cell(points: Floats) -> Integers:
-    """Along a Z-order curve through 8³ cells."""
+    """Order points so that neighbours mostly follow each other, along a Z-curve through 8³ cells.
+
+    Args:
+        points: A float32 NumPy array, shaped (N, 3).
+
+    Returns:
+        The points' rows in that order.
+
+    Example:
+        >>> pcx.ops.by_cell(np.array([[1, 1, 1], [0, 0, 0]], np.float32)).tolist()
+        [1, 0]
+    """
     keys = np.zeros(len(points), np.int64)
     for axis in range(3):
         for row, cell in enumerate(_bins(points[:, axis], _CELLS)):

@@ -14,7 +14,20 @@ _NARROWEST_FOR_MKL = 16 if torch.backends.cpu.get_cpu_capability() == "AVX2" els
 
 
 def pointwise(values: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """`F.linear` for (..., C) values, by the fastest route."""
+    """Apply a linear map to every point, as `F.linear` does, by the fastest route.
+
+    Args:
+        values: They are shaped (..., C).
+        weight: The map, shaped (D, C).
+        bias: Is added, and shaped (D,).
+
+    Returns:
+        The mapped values, shaped (..., D).
+
+    Example:
+        >>> pcx.ops.pointwise(torch.ones(1, 3), torch.ones(2, 3))
+        tensor([[3., 3.]])
+    """
     if not isinstance(values, Tensor):  # A kernel's stand-in for its edges.
         return F.linear(values, weight, bias)
     large = values.numel() * len(weight) >= _SMALLEST_CONVOLUTION

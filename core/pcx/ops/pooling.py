@@ -13,7 +13,18 @@ from pcx.ops.simd import LANES, add_to, broadcast, if_equal, load, maximum, stor
 
 
 def max_and_mean(features: Tensor) -> Tensor:
-    """(B, N, C) → (B, 2C): all the maxima, then all the means."""
+    """Pool each cloud's features over its points, by the maximum and by the mean.
+
+    Args:
+        features: They are shaped (B, N, C).
+
+    Returns:
+        All the maxima and then all the means, shaped (B, 2C).
+
+    Example:
+        >>> pcx.ops.max_and_mean(torch.tensor([[[1.0], [3.0]]]))
+        tensor([[3., 2.]])
+    """
     if not on_cpu_path(features, features.shape[2]):
         return torch.cat([features.max(1).values, features.mean(1)], dim=1)
     pooled: Tensor = _Compiled.apply(features)  # type: ignore[no-untyped-call]

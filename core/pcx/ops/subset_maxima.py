@@ -10,9 +10,21 @@ from pcx.ops.simd import LANES, load, maximum, store
 
 
 def subset_maxima(features: Tensor, kept: Tensor) -> Tensor:
-    """(N, C) features and (S, N) masks → the (S, C) maxima over each mask's points.
+    """Take the maximum over each of many subsets of one cloud's points.
 
     Points that stay or go together are pooled once, so the cost follows the number of patches.
+
+    Args:
+        features: Those of the points, shaped (N, C).
+        kept: For each of S subsets, a mask of its points, shaped (S, N).
+
+    Returns:
+        The maxima, shaped (S, C).
+
+    Example:
+        >>> kept = torch.tensor([[True, False], [True, True]])
+        >>> pcx.ops.subset_maxima(torch.tensor([[1.0], [4.0]]), kept).tolist()
+        [[1.0], [4.0]]
     """
     if not on_cpu_path(features, features.shape[1]):
         return torch.stack([features[own].amax(0) for own in kept])

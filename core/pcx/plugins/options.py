@@ -15,7 +15,14 @@ Settings = Mapping[str, Mapping[str, Any]]
 
 
 class Options(pydantic.BaseModel):
-    """Subclass this as a part's `Options`. A docstring under a field is its help text."""
+    """The base of a part's `Options`. A docstring under a field is its help text.
+
+    Example:
+        >>> class Mine(pcx.Options):
+        ...     sizes: tuple[int, ...] = (8,)
+        >>> Mine(sizes="16,32").sizes
+        (16, 32)
+    """
 
     model_config = pydantic.ConfigDict(
         extra="forbid",

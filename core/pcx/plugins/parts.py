@@ -24,17 +24,35 @@ CHECKED_KINDS: tuple[Kind, ...] = ("kernel", "model", "interpreter", "renderer",
 
 @dataclass(frozen=True, eq=False)
 class Part:
-    """One named kernel, model, interpreter, renderer, data set, reader or command."""
+    """One named kernel, model, interpreter, renderer, data set, reader or command.
+
+    Attributes:
+        kind: Which of those it is, such as `"kernel"`.
+        name: What users call it.
+        target: The part itself, or an entry point or a file that is imported only by `load`.
+        distribution: The package that it comes from, if any.
+
+    Example:
+        >>> print(pcx.Registry().find("kernel", "edge"))
+        kernel 'edge' (from pcx-interpret)
+    """
 
     kind: Kind
     name: str
     target: object
-    """The part itself, or an entry point or a file that is imported only by `load`."""
     distribution: str | None = None
 
     @classmethod
     def of(cls, kind: Kind, target: object) -> "Part":
-        """A function or class as a part, named after itself."""
+        """Make a part of a function or a class.
+
+        Args:
+            kind: The kind of part.
+            target: The function or class. A `Part` is returned as it is.
+
+        Returns:
+            The part, named after the target in lower case.
+        """
         if isinstance(target, Part):
             return target
         definition = unwrapped(target)
@@ -49,12 +67,20 @@ class Part:
         return self
 
     def load(self) -> Any:
+        """Return the function or class, after importing it if need be."""
         with self.guard("could not be imported"):
             is_lazy = isinstance(self.target, EntryPoint | UserFile)
             return self.target.load() if is_lazy else self.target  # type: ignore[attr-defined]
 
     def guard(self, failure: str = "failed") -> AbstractContextManager[None]:
-        """Blame this part for whatever goes wrong inside."""
+        """Blame this part for whatever goes wrong inside a `with` block.
+
+        Args:
+            failure: What the message says that it did, such as "could not be built".
+
+        Returns:
+            A context manager that raises a `PluginError`.
+        """
         return blaming(self, failure)
 
     def summary(self) -> str:

@@ -41,17 +41,34 @@ class Registry:
             self._add_installed()
 
     def register(self, plugin: object) -> None:
-        """Add an object or module that has `@pcx.hookimpl` functions."""
+        """Add all the parts of a plugin.
+
+        Args:
+            plugin: An object or a module that has `@pcx.hookimpl` functions.
+        """
         self._register(plugin, getattr(plugin, "__name__", type(plugin).__name__))
 
     def add(self, kind: Kind, name: str, target: object) -> None:
-        """Add one part under a name. It may be one that another registry found."""
+        """Add one part.
+
+        Args:
+            kind: The kind of part, such as `"interpreter"`.
+            name: What it is to be called.
+            target: The function or class, or a part that another registry found.
+        """
         if kind not in KINDS:
             raise unknown("kind of part", kind, KINDS)
         self._offer(kind, [replace(Part.of(kind, target), name=name)])
 
     def parts(self, kind: Kind) -> list[Part]:
-        """All parts of a kind, by name. None is imported."""
+        """List parts, without importing any.
+
+        Args:
+            kind: The kind of part.
+
+        Returns:
+            All of that kind, sorted by name.
+        """
 
         def as_parts(offered: Any, origin: str | None) -> list[Part]:
             return [
@@ -63,7 +80,15 @@ class Registry:
         return sorted(found, key=lambda part: part.name)
 
     def find(self, kind: Kind, wanted: Any) -> Part:
-        """The part for a name or for `FILE.py:NAME`. Anything but text is the part itself."""
+        """Find a part in any of the ways that a user may name it.
+
+        Args:
+            kind: The kind of part.
+            wanted: A name, `FILE.py:NAME`, or the function or class itself.
+
+        Returns:
+            The part.
+        """
         if not isinstance(wanted, str):
             return Part.of(kind, wanted)
         location, _, attr = wanted.rpartition(":")
@@ -74,7 +99,15 @@ class Registry:
         return self.named(kind, wanted)
 
     def named(self, kind: Kind, wanted: str) -> Part:
-        """The registered part of that name. No name makes it import a file."""
+        """Find a registered part. No name makes this run a file, so it may come from a stranger.
+
+        Args:
+            kind: The kind of part.
+            wanted: Its name.
+
+        Returns:
+            The part.
+        """
         parts = self.parts(kind)
         matches = [part for part in parts if part.name == wanted]
         if not matches:
@@ -86,7 +119,15 @@ class Registry:
         return matches[0]
 
     def find_all(self, kind: Kind, wanted: Any) -> list[Part]:
-        """The parts for one name or object, or for several, each once."""
+        """Find several parts, as `find` does.
+
+        Args:
+            kind: The kind of part.
+            wanted: One name or object, or several.
+
+        Returns:
+            Each part once, in order.
+        """
         wanted = (
             wanted if isinstance(wanted, Iterable) and not isinstance(wanted, str) else [wanted]
         )
@@ -96,7 +137,14 @@ class Registry:
         return parts
 
     def default(self, kind: Kind) -> Part:
-        """The model or data set to use when the user names none. The latest plugin decides."""
+        """Find the part to use when the user names none. The latest plugin decides.
+
+        Args:
+            kind: `"model"` or `"dataset"`.
+
+        Returns:
+            The part.
+        """
         names = list(filter(None, self._answers("pcx_defaults", lambda given, _: given.get(kind))))
         if not (names or self.installed):
             names = [Registry().default(kind).name]
@@ -105,7 +153,14 @@ class Registry:
         return self.named(kind, names[-1])
 
     def swaps_axes(self, class_names: Iterable[str]) -> bool:
-        """Whether data with these classes changes its up axis by exchanging y and z."""
+        """Ask the plugins how a known data set changes its up axis.
+
+        Args:
+            class_names: The classes by which the data set is known.
+
+        Returns:
+            True if it exchanges y and z, and False if it takes a quarter turn.
+        """
         names = tuple(class_names)
         return any(self._answers("pcx_swaps_axes", lambda swaps, _: swaps, class_names=names))
 

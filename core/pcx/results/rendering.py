@@ -14,12 +14,33 @@ from pcx.results.results import Results
 
 
 class Renderer(Protocol):
-    """Draws any results from their figures. It returns its files, and pcx writes them."""
+    """A plugin that draws any results from their figures. It returns files, and pcx writes them.
+
+    Args:
+        options: An instance of its `Options` class.
+
+    Example:
+        >>> class Names:
+        ...     def __init__(self, options):
+        ...         pass
+        ...     def render(self, results):
+        ...         return {"names.txt": " ".join(results).encode()}
+        >>> results = pcx.interpret(pcx.load_model(), pcx.load_data(limit=2), "accuracy")
+        >>> pcx.render(results, "run", Names)[0].read_text()
+        'accuracy'
+    """
 
     def __init__(self, options: Any) -> None: ...
 
     def render(self, results: Results) -> Mapping[str, bytes]:
-        """File contents by their relative paths."""
+        """Draw the results.
+
+        Args:
+            results: Those of a run or a study.
+
+        Returns:
+            Each file's content, by its path within the output folder.
+        """
 
 
 @runtime_checkable

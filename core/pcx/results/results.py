@@ -17,22 +17,58 @@ from pcx.results.notebook import notebook_frame
 
 
 class Objects(Record):
-    """The objects of a run, in order."""
+    """The objects of a run, in order. Results have them as `results.objects`.
+
+    Attributes:
+        ids: Each object's name.
+        labels: Each one's true class, as its position in `class_names`.
+        predicted: The class that the model gave each.
+        class_names: The names of the classes.
+        up: The vertical axis of the clouds in the figures.
+        sketches: A few int8 points of each object, enough to recognise it.
+        gram_objects: The positions of the objects on which `pcx diff` compares layers.
+        layer_grams: For each layer, the products between the mean features of the `gram_objects`.
+
+    Example:
+        >>> objects = pcx.interpret(pcx.load_model(), pcx.load_data(limit=2), "accuracy").objects
+        >>> (objects.predicted == objects.labels).tolist()
+        [True, True]
+    """
 
     ids: Array
     labels: Array | None = None
     predicted: Array | None = None
     class_names: tuple[str, ...] = ()
     up: Up | None = None
-    """The vertical axis of the clouds in the figures."""
     sketches: Array | None = None
-    """(objects, few, 3) int8: enough of each object to recognise it. See `pcx.results.sketches`."""
     gram_objects: Array | None = None
     layer_grams: dict[str, Array] = {}
-    """For each layer, the products between the mean features of the `gram_objects`."""
 
 
 class DataRecord(Record):
+    """Which data a run was made on. Results have it as `results.provenance.data`.
+
+    Attributes:
+        name: The data's name, or the last part of its path.
+        split: The split that was used.
+        objects: How many objects the run had.
+        points: How many points the model got of each.
+        up: The data's own vertical axis.
+        options: The options of its plugin.
+        sha256: The hash of the points and labels as the model got them.
+        points_sha256: The hash of the chosen points in their own coordinates.
+        label_field: The field that held the points' labels. None if they were ignored.
+        label_map: The class that each of the points' labels was taken for.
+        scenes: If the objects are blocks: the SHA-256 of each scene's points, by its id.
+        seed: The seed by which the points were chosen.
+        location: Where the data lay. It is kept out of result.json and of all that is drawn.
+
+    Example:
+        >>> results = pcx.interpret(pcx.load_model(), pcx.load_data(limit=2), "accuracy")
+        >>> results.provenance.data.name, results.provenance.data.split
+        ('shapes', 'test')
+    """
+
     name: str
     split: str | None
     objects: int
@@ -40,27 +76,55 @@ class DataRecord(Record):
     up: Up | None
     options: dict[str, Any]
     sha256: str
-    """Of the points and labels as the model got them."""
     points_sha256: str | None = None
-    """Of the chosen points in their own coordinates."""
     label_field: str | None = "label"
-    """The field that held the points' labels. None if they were ignored."""
     label_map: dict[str, str] = {}
     scenes: dict[str, str] = {}
-    """If the objects are blocks: the SHA-256 of each scene's points, by its id."""
     seed: int | None = None
-    """By which the points were chosen."""
     location: str | None = pydantic.Field(default=None, exclude=True, repr=False)
-    """Where the data lay. It is kept out of result.json and of all that is drawn."""
 
 
 class PartRecord(Record):
+    """How one interpreter of a run was set up.
+
+    Attributes:
+        distribution: The package that it came from.
+        options: The values of all its options.
+
+    Example:
+        >>> results = pcx.interpret(pcx.load_model(), pcx.load_data(limit=1), "occlusion")
+        >>> results.provenance.interpreters["occlusion"].options["patches"]
+        32
+    """
+
     distribution: str | None
     options: dict[str, Any]
 
 
 class Provenance(Record):
-    """All that it takes to repeat a run."""
+    """All that it takes to repeat a run. Results have it as `results.provenance`.
+
+    Attributes:
+        created: When the run was made, in UTC.
+        versions: Those of Python, pcx and the main libraries.
+        seed: The run's seed.
+        device: Where the model ran.
+        model: The model's card.
+        model_description: The model's main choices, in a sentence.
+        weights_sha256: The hash of the weights' names and values.
+        data: Which data was used.
+        interpreters: How each interpreter was set up, by its name.
+        notes: What was assumed about the model and the data.
+        command: The command that repeats the run, if a command made it.
+        title: The title of a study that is not one model on one data set.
+        weights_location: Where the weights lay. It is kept out of result.json and of all that is
+            drawn.
+
+    Example:
+        >>> results = pcx.interpret(pcx.load_model(), pcx.load_data(limit=2), "accuracy", seed=3)
+        >>> results.provenance.seed, results.provenance.model.kernel
+        (3, 'edge')
+    """
 
     created: str
     versions: dict[str, str]
@@ -72,12 +136,9 @@ class Provenance(Record):
     data: DataRecord
     interpreters: dict[str, PartRecord]
     notes: tuple[str, ...]
-    """What was assumed about the model and the data."""
     command: str | None = None
     title: str | None = None
-    """For a study that is not one model on one data set."""
     weights_location: str | None = pydantic.Field(default=None, exclude=True, repr=False)
-    """Where the weights lay. It is kept out of result.json and of all that is drawn."""
 
     @property
     def identity(self) -> str:
@@ -107,13 +168,26 @@ class _FailedError(PluginError, KeyError):
 
 @dataclass(frozen=True, eq=False)
 class Results(Mapping[str, Result]):
-    """A run's results by the name of their interpreter."""
+    """A run's results, as a mapping from each interpreter's name to its `Result`.
+
+    In Jupyter it shows as the whole report.
+
+    Attributes:
+        results: That mapping.
+        objects: The ids, labels and predictions of the run's objects.
+        provenance: How the run was made.
+        failures: Why each interpreter that is missing from the results failed.
+
+    Example:
+        >>> results = pcx.interpret(pcx.load_model(), pcx.load_data(limit=2), ["accuracy", "cam"])
+        >>> list(results), results.failures
+        (['accuracy', 'cam'], {})
+    """
 
     results: Mapping[str, Result] = field(repr=False)
     objects: Objects = field(repr=False)
     provenance: Provenance = field(repr=False)
     failures: Mapping[str, str] = field(default_factory=dict)
-    """Why each interpreter that is missing from the results failed."""
 
     def __post_init__(self) -> None:
         for name, result in self.results.items():

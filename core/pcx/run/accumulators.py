@@ -11,12 +11,25 @@ from torch import Tensor
 
 
 class Rows(Mapping[str, NDArray[Any]]):
-    """Collects per-object values batch by batch, and gives each back as one array."""
+    """Collects values of the objects batch by batch, and gives each column back as one array.
+
+    Example:
+        >>> rows = pcx.Rows()
+        >>> rows.add(size=torch.tensor([1, 2]))
+        >>> rows.add(size=[3])
+        >>> rows["size"].tolist()
+        [1, 2, 3]
+    """
 
     def __init__(self) -> None:
         self._chunks: dict[str, list[NDArray[Any]]] = defaultdict(list)
 
     def add(self, **columns: Tensor | ArrayLike) -> None:
+        """Take one batch's values, as copies on the CPU.
+
+        Args:
+            **columns: Tensors or arrays, by the name of their column.
+        """
         for name, values in columns.items():
             # A copy, because a view would keep the whole batch's signal alive.
             array = values.numpy(force=True) if isinstance(values, Tensor) else values
@@ -38,7 +51,15 @@ class Rows(Mapping[str, NDArray[Any]]):
 
 
 class Sums(Rows):
-    """Adds the batches' values up, in float64, so that its size does not grow with the data."""
+    """Adds the batches' values up, in float64, so that its size does not grow with the data.
+
+    Example:
+        >>> sums = pcx.Sums()
+        >>> sums.add(counts=[1, 0])
+        >>> sums.add(counts=[2, 5])
+        >>> sums["counts"].tolist()
+        [3.0, 5.0]
+    """
 
     def add(self, **columns: Tensor | ArrayLike) -> None:
         super().add(**columns)

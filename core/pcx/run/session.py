@@ -117,7 +117,7 @@ class Session:
         self._loaded, self._is_checked = loaded, allow_unusual_input
         self.model = model
         self.data = self._fed.prepared
-        """The objects as the model gets them. For a model that takes blocks, they are the blocks."""
+        """The objects as the model gets them. They are blocks, if the model takes those."""
         self.scenes = self._fed.scenes
         """The scenes that the blocks make up, if there are any."""
 

@@ -27,16 +27,35 @@ _SUITES: dict[Kind, type[Suite]] = {
 
 
 def check(kind: Kind, part: Any, *, data: StrPath | None = None) -> None:
-    """Raise an `AssertionError` that says how to mend each failure. For use in a test."""
+    """Check a part in a test. If it fails, the `AssertionError` says how to mend each failure.
+
+    Args:
+        kind: `kernel`, `model`, `interpreter`, `renderer` or `dataset`.
+        part: A name, `FILE.py:NAME`, or the function or class itself.
+        data: A sample for a data-set plugin to read, or for an interpreter to run on.
+
+    Example:
+        >>> pcx.testing.check("renderer", "csv")
+    """
     failed = [str(outcome) for outcome in outcomes(kind, part, data=data) if outcome.failed]
     if failed:
         raise AssertionError("\n".join(failed))
 
 
 def outcomes(kind: Kind, part: Any, *, data: StrPath | None = None) -> Iterator[Outcome]:
-    """Check a part, given as a name, `FILE.py:NAME` or itself.
+    """Check a part, and tell how it fares in each check.
 
-    `data` is a sample for a data-set plugin to read, or for an interpreter to run on.
+    Args:
+        kind: `kernel`, `model`, `interpreter`, `renderer` or `dataset`.
+        part: A name, `FILE.py:NAME`, or the function or class itself.
+        data: A sample for a data-set plugin to read, or for an interpreter to run on.
+
+    Returns:
+        Each check's outcome, as soon as it is made.
+
+    Example:
+        >>> print(next(pcx.testing.outcomes("kernel", "edge")))
+        Can be imported: passed.
     """
     if kind not in CHECKED_KINDS:
         raise unknown("kind of part", kind, CHECKED_KINDS)

@@ -17,10 +17,21 @@ from pcx.plugins.registry import Registry
 
 @dataclass(frozen=True)
 class Outcome:
+    """How a part fared in one check.
+
+    Attributes:
+        title: What the check asks of the part.
+        status: Whether it passed, failed or was skipped.
+        advice: How to mend a failure, why a check was skipped, or a tip.
+
+    Example:
+        >>> print(pcx.testing.Outcome("Prints nothing", "failed", "Return text as findings."))
+        Prints nothing: failed. Return text as findings.
+    """
+
     title: str
     status: Literal["passed", "failed", "skipped"]
     advice: str = ""
-    """How to mend a failure, why a check was skipped, or a tip."""
 
     @property
     def failed(self) -> bool:

@@ -26,13 +26,32 @@ _SETTLING_BATCHES = 8
 
 
 class Objective(nn.Module):
-    """The loss on an augmented batch. DDP averages the gradients of whatever `forward` computes."""
+    """A model's training loss on an augmented batch, as a module that DDP can wrap.
+
+    Args:
+        model: The model.
+        recipe: The recipe, which says how clouds are augmented.
+
+    Example:
+        >>> objective = pcx.training.Objective(pcx.load_model(), pcx.Recipe(jitter=0.01))
+        >>> objective(pcx.load_data(points=64).batch([0, 1])).shape
+        torch.Size([])
+    """
 
     def __init__(self, model: Trainable, recipe: Recipe) -> None:
         super().__init__()
         self.model, self.recipe = model, recipe
 
     def forward(self, batch: Batch, point_share: float = 1) -> Tensor:
+        """Augment a batch, and compute its loss.
+
+        Args:
+            batch: The objects, prepared for the model.
+            point_share: The share of each cloud's points to use.
+
+        Returns:
+            The loss, as a single number.
+        """
         card = self.model.card
         points, truth = augmented(batch.inputs, self.recipe, card), batch.truth(card.task)
         count = points.shape[1]

@@ -10,7 +10,7 @@ import numpy as np
 
 from pcx.base.errors import PcxError
 from pcx.base.paths import public_name, without_paths
-from pcx.base.progress import Progress
+from pcx.base.progress import Progress, silent
 from pcx.base.seeding import mixed, seeded
 from pcx.contracts.card import ModelCard, Task, Up
 from pcx.contracts.dataset import Dataset
@@ -22,7 +22,14 @@ from pcx.data.loading import Annotations, OpenData, limited, open_data, train_an
 from pcx.data.origin import point_columns, with_columns
 from pcx.data.sampling import at_one_count
 from pcx.data.seen import content_ids
-from pcx.models.loading import find_model, find_preset, for_task, input_fields, untrained_model
+from pcx.models.loading import (
+    DEFAULT_PRESET,
+    find_model,
+    find_preset,
+    for_task,
+    input_fields,
+    untrained_model,
+)
 from pcx.plugins.options import Settings, parse
 from pcx.plugins.parts import Part
 from pcx.plugins.registry import Registry
@@ -34,20 +41,45 @@ _MOST_BYTES_HELD = 1 << 30
 
 @dataclass(frozen=True, kw_only=True)
 class Plan:
+    """What several trainings can share: the recipe, and the data split and prepared.
+
+    Attributes:
+        model: The model plugin.
+        options: The values that were given for its options.
+        preset: The name of the preset.
+        recipe: How it is trained.
+        card: The card of the networks to be built.
+        train: The training data, prepared for them.
+        validation: The prepared data that is scored after each epoch, if any is held out.
+        test: The test data, which is not yet prepared.
+        registry: Where to find the parts.
+
+    Example:
+        >>> plan = pcx.training.make_plan("dgcnn", "shapes", preset="tiny", limit=20, points=64)
+        >>> plan.build("center", seed=0).card.kernel
+        'center'
+    """
+
     model: Part
     options: Settings
-    """The model's own."""
     preset: str
     recipe: Recipe
     card: ModelCard
     train: Dataset
     validation: Dataset | None
     test: Dataset | None
-    """Not prepared, unlike the other two."""
     registry: Registry
 
     def build(self, kernel: Any, seed: int) -> Trainable:
-        """A network at the start of its training."""
+        """Build a network at the start of its training.
+
+        Args:
+            kernel: Its kernel, or None for the model's own.
+            seed: The seed for its starting weights.
+
+        Returns:
+            The network.
+        """
         with seeded(mixed(seed)):
             network = untrained_model(
                 self.model, self.card, kernel, self.preset, self.options, self.registry
@@ -61,15 +93,15 @@ def make_plan(
     model: Any,
     data: Any,
     *,
-    preset: str,
-    epochs: int | None,
-    limit: int | None,
-    points: int | None,
-    up: Up | None,
-    seed: int,
-    options: Settings | None,
-    registry: Registry,
-    progress: Progress,
+    preset: str = DEFAULT_PRESET,
+    epochs: int | None = None,
+    limit: int | None = None,
+    points: int | None = None,
+    up: Up | None = None,
+    seed: int = 0,
+    options: Settings | None = None,
+    registry: Registry | None = None,
+    progress: Progress = silent,
     inputs: Sequence[str] = (),
     kernels: Sequence[Part] = (),
     task: Task | None = None,
@@ -77,7 +109,35 @@ def make_plan(
     label_field: str | None = None,
     label_map: Any = None,
 ) -> Plan:
-    """The arguments are `pcx.train`'s. A kernel that asks for normals makes them an input."""
+    """Read and prepare the data once, for a study that trains several networks.
+
+    Args:
+        model: A model plugin's name or class.
+        data: Anything that `load_data` takes.
+        preset: The network's size and recipe.
+        epochs: In place of the preset's.
+        limit: Use a seeded sample of this many objects of each split.
+        points: In place of the preset's point count.
+        up: The data's vertical axis, if it does not say.
+        seed: For the choice of objects and of points.
+        options: Those of the model, of the data-set plugin and of `train`, the recipe.
+        registry: Where to find the parts.
+        progress: Called with a task's name, the amount done and the total.
+        inputs: The fields that the networks take, such as `["xyz", "color"]`.
+        kernels: Those that will be trained. One that asks for normals makes them an input.
+        task: `segmentation` or `regression`, in place of the model's usual one.
+        targets: The numbers to predict, as for `load_data`.
+        label_field: The field that holds each point's label, as for `load_data`.
+        label_map: The class for each of the points' labels, as for `load_data`.
+
+    Returns:
+        The plan, which builds the networks.
+
+    Example:
+        >>> len(pcx.training.make_plan("dgcnn", "shapes", limit=20, points=64).train)
+        20
+    """
+    registry = registry or Registry()
     task = task or ("regression" if targets is not None else None)
     part, settings = for_task(find_model(model, None, registry), task), dict(options or {})
     if task != "regression" and targets is not None:

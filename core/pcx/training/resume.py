@@ -22,7 +22,20 @@ def resume_path(out: Path) -> Path:
 
 @contextmanager
 def exclusively(out: Path, *, wait: bool = False) -> Iterator[None]:
-    """Keeps a second training from writing the same checkpoint. A killed one holds no lock."""
+    """Keep a second training from writing the same checkpoint. A killed one holds no lock.
+
+    Args:
+        out: The checkpoint's path.
+        wait: Whether to wait for another training that holds it, in place of raising a `PcxError`.
+
+    Returns:
+        A context manager.
+
+    Example:
+        >>> from pathlib import Path
+        >>> with pcx.training.exclusively(out := Path("mine.safetensors")):
+        ...     pcx.save_model(pcx.load_model(), out)
+    """
     out.parent.mkdir(parents=True, exist_ok=True)
     lock = FileLock(path := out.with_name(f".{out.name}.lock"), timeout=-1 if wait else 0)
     try:

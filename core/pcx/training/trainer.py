@@ -151,7 +151,25 @@ def fit(
     progress: Progress = silent,
     on_epoch: Callable[[Mapping[str, float]], None] | None = None,
 ) -> None:
-    """Run the epochs that remain, saving the state beside `path` after each."""
+    """Run the epochs that remain, and leave the network in evaluation mode.
+
+    Args:
+        network: From the plan's `build`.
+        plan: The recipe and the data.
+        seed: For the order of the objects and their augmentation.
+        path: Where the checkpoint will go. The state is saved beside it after each epoch, and
+            resumed from there. With None nothing is saved.
+        group: The processes that share each batch.
+        overwrite: Whether to start anew if that state is from another training.
+        progress: Called with a task's name, the amount done and the total.
+        on_epoch: Called with each epoch's figures.
+
+    Example:
+        >>> plan = pcx.training.make_plan("dgcnn", "shapes", epochs=1, limit=20, points=64)
+        >>> pcx.training.fit(network := plan.build(None, 0), plan, 0, None, pcx.ProcessGroup())
+        >>> len(network.card.training["history"])
+        1
+    """
     _record(network, seed=seed, history=[])
     recipe, learner = plan.recipe, Learner(network, plan.recipe, group)
     if path:
@@ -188,7 +206,16 @@ def fit(
 
 
 def finish(network: Trainable, path: Path) -> None:
-    """Write the checkpoint, and only then drop the state that it was resumable from."""
+    """Write the checkpoint, and only then drop the state that it was resumable from.
+
+    Args:
+        network: The trained network.
+        path: The path that `fit` was given.
+
+    Example:
+        >>> from pathlib import Path
+        >>> pcx.training.finish(pcx.load_model(), Path("mine.safetensors"))
+    """
     write_checkpoint(path, network.card, network.state_dict())
     resume_path(path).unlink(missing_ok=True)
     network.card = network.card.replace(weights=str(path))

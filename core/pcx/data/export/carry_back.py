@@ -27,18 +27,29 @@ from pcx.results.results import Results
 
 @dataclass(frozen=True)
 class Carried:
-    """One object or scene with all its points, and the results' values on them."""
+    """One object or scene with all its points and the results' values, as `carry_back` gives it.
+
+    Attributes:
+        index: The object's position in the run, or the scene's among the run's scenes.
+        id: Its name.
+        points: All its finite points or vertices, shaped (n, 3), in its own order and coordinates.
+        values: An (n,) array for each map, named as in `cam.values`. A point has the value of the
+            nearest one that the model saw. In a scene it has its own, and NaN or −1 if none of its
+            blocks was explained.
+        path: The file that holds just this object, if there is one.
+        read_fields: Reads the object's own fields. The property `fields` calls it once.
+
+    Example:
+        >>> results = pcx.interpret(pcx.load_model(), pcx.load_data(limit=1), "gradcam")
+        >>> [list(carried.values) for carried in pcx.carry_back(results)]
+        [['gradcam.values']]
+    """
 
     index: int
-    """The object's position in the run, or the scene's among the run's scenes."""
     id: str
     points: Floats
-    """(n, 3): all the object's finite points or vertices, in its own order and coordinates."""
     values: dict[str, Array]
-    """(n,) arrays, named as in `cam.values`: those of the nearest point that the model saw. In a
-    scene each point has its own, and NaN or −1 if none of its blocks was explained."""
     path: Path | None
-    """The file that holds just this object, if there is one."""
     read_fields: Callable[[], Mapping[str, Array]] = field(repr=False)
 
     @cached_property
