@@ -97,3 +97,12 @@ def test_comparing_kernels(task, score):
     assert results[task].metrics[f"{score}.center"] == pytest.approx(mean)
     overall = list(figure(results["verdict"], "Overall").columns.values())
     assert overall[1][0].startswith(f"{100 * mean:.1f} ±")
+
+
+def test_the_intervals_of_the_sums_over_parts_are_students():
+    data = pcx.load_data("cars", limit=4, points=128)
+    model = pcx.load_model(task="regression")
+    result = pcx.interpret(model, data, ["feature-norm", "regions"], points=128)["regions"]
+    sums, (bars,) = result.arrays["feature-norm"], figure(result, "feature-norm by part").series
+    # Student's t is 3.182 at 95%, for three degrees of freedom.
+    assert bars.error == pytest.approx(3.182 * sums.std(0, ddof=1) / 2, rel=1e-3)

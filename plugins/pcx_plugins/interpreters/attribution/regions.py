@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 import pcx
 from pcx.figures import Chart, Figure, Series, Table
 from pcx_plugins.interpreters.shared.parts import part_names
-
-_STANDARD_ERRORS = 1.96
+from pcx_plugins.interpreters.shared.significance import margin
 
 
 def amounts(result: pcx.Result, name: str) -> NDArray[Any]:
@@ -34,7 +33,8 @@ class Regions:
 
     class Options(pcx.Options):
         maps: tuple[str, ...] = ()
-        """Such as occlusion or segmentation.point_confidence. By default every explanation."""
+        """The maps to add up, such as occlusion or segmentation.point_confidence. By default
+        they are those of all the run's explanations."""
 
     def __init__(self, options: Options, run: pcx.Run) -> None:
         self.options, self.run = options, run
@@ -56,9 +56,8 @@ class Regions:
         for title, (result, name) in chosen.items():
             objects, values = result.maps[name].objects, amounts(result, name)
             masks = (labels[title] == part for part in parts)
-            sums, sizes = np.array([[(values * m).sum(1), m.mean(1)] for m in masks]).transpose(
-                1, 2, 0
-            )
+            by_part = np.array([[(values * mask).sum(1), mask.mean(1)] for mask in masks])
+            sums, sizes = by_part.transpose(1, 2, 0)
             metrics |= {
                 f"{title}.{part}": mean for part, mean in zip(names, sums.mean(0), strict=True)
             }
@@ -98,7 +97,7 @@ class Regions:
         sums: NDArray[Any],
         sizes: NDArray[Any],
     ) -> list[Figure]:
-        margins = _STANDARD_ERRORS * sums.std(0, ddof=len(sums) > 1) / np.sqrt(len(sums))
+        margins = list(map(margin, sums.T)) if len(sums) > 1 else None
         of_parts = dict(zip(names.tolist(), sums.T, strict=True))
         figures: list[Figure] = [
             Chart(
