@@ -240,3 +240,11 @@ def test_diff_matches_objects_by_id_and_opens_the_first_format(demo, shapes):
     )
     old = pcx.load_results(next((Path(__file__).parents[1] / "formats/1").glob("*/result.json")))
     assert "cannot be compared" in pcx.diff(old, old)["layers"].findings[0]
+
+
+@pytest.mark.parametrize(("target", "numbers"), [("3", [3]), ("5:2", [5, 2]), (None, [0, 3, 6, 9])])
+def test_bending_follows_the_target(demo, shapes, target, numbers):
+    options = {"maximization": {"steps": 0, "features": [0]}}
+    results = pcx.interpret(demo, shapes, "maximization", target=target, options=options)
+    names = [demo.card.class_names[number] for number in numbers]
+    assert results["maximization"].arrays["outputs"].tolist() == names

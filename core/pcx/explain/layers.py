@@ -16,7 +16,7 @@ class LayerOptions(Options):
     """
 
     layer: str | None = None
-    """The layer whose features are used. By default the last that serves."""
+    """The layer whose features are used. `pcx layers` shows the default, mostly the last."""
 
 
 def chosen_layers(run: Run, names: Sequence[str]) -> list[str]:

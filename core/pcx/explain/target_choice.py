@@ -65,6 +65,11 @@ class TargetChoice:
             )
         self._region = None if run.region is None else Region(run.region, run)
 
+    @property
+    def named_outputs(self) -> list[int]:
+        """The numbers of the classes or outputs that are the same for every object."""
+        return [term for term in self._terms if isinstance(term, int)]
+
     def _names(self) -> list[str]:
         run = self._run
         if self.signal == "latent":

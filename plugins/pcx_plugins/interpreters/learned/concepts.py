@@ -93,7 +93,7 @@ class Concepts:
         count: int = Field(default=16, ge=2, le=256)
         """How many concepts to find."""
         objects: PositiveInt = 400
-        """How many objects to find them on: a seeded sample."""
+        """How many objects are sampled to find the concepts on."""
         tested: int = Field(default=200, ge=0)
         """On how many of those objects each concept is removed, to measure its importance."""
 

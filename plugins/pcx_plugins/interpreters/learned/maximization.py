@@ -49,9 +49,8 @@ def deformed(cloud: Tensor, response: Response, steps: int, reach: float) -> Ten
         moves = (moves + 0.2 * _RATE * radius * momentum).renorm(2, 0, float(reach * radius))
         moved = points + weights @ moves
         changes = (moved[neighbors] - moved[:, None]).norm(dim=2) - lengths
-        moves = moves * (_MOST_STRETCH * lengths.norm() / changes.norm().clamp(min=1e-20)).clamp(
-            max=1
-        )
+        allowed = _MOST_STRETCH * lengths.norm() / changes.norm().clamp(min=1e-20)
+        moves = moves * allowed.clamp(max=1)
     return best
 
 
@@ -85,11 +84,10 @@ class Maximization:
         self.needs, self.signal, self.outputs = frozenset({f"layers:{self.layer}"}), "", {}
         if run.model.answer in ("scores", "outputs"):
             choice, self.signal = TargetChoice(options, run), run.model.answer
-            named, names = options.target or run.target, choice.names
-            spread = np.linspace(0, len(names) - 1, _OUTPUTS).round().astype(int).tolist()
-            self.outputs = {
-                names[n]: n for n in ([names.index(named)] if named in names else spread)
-            }
+            spread = np.linspace(0, len(choice.names) - 1, _OUTPUTS).round().astype(int).tolist()
+            is_asked = options.target or run.target
+            shown = (choice.named_outputs if is_asked else []) or spread
+            self.outputs = {choice.names[number]: number for number in shown}
             self.needs |= {self.signal}
 
     def update(self, trace: pcx.Trace) -> None:
@@ -129,11 +127,8 @@ class Maximization:
         )
 
     def _of_filter(self, channel: int, inputs: Tensor) -> Tensor:
-        return (
-            self.run.signals(inputs, {f"layers:{self.layer}"})
-            .layers[self.layer]
-            .rows[0, :, channel]
-        )
+        layers = self.run.signals(inputs, {f"layers:{self.layer}"}).layers
+        return layers[self.layer].rows[0, :, channel]
 
     def _of_output(self, number: int, inputs: Tensor) -> Tensor:
         answer: Tensor = self.run.signals(inputs, {self.signal})[self.signal]

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from torch import Tensor
 
 import pcx
 from pcx.figures import Series
@@ -32,6 +33,11 @@ class ByClass:
         """The means, highest first."""
         order = np.argsort(-self.mean(values), kind="stable")
         return Series(name=name, x=self.names[order], y=self.mean(values)[order])
+
+
+def probabilities(run: pcx.Run, scores: Tensor) -> Tensor:
+    """Of the classes along the last axis, as the model means its scores."""
+    return scores.sigmoid() if run.model.card.multilabel else scores.softmax(-1)
 
 
 def class_names(run: pcx.Run) -> NDArray[np.str_]:

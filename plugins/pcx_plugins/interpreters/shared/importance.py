@@ -116,7 +116,7 @@ class FeatureOptions(LayerOptions):
     features: tuple[NonNegativeInt, ...] = ()
     """The features to draw, by number. By default those that `ranking` puts first."""
     count: PositiveInt = 10
-    """How many are drawn if none is named."""
+    """How many features are drawn if none is named."""
 
 
 def chosen_features(run: pcx.Run, options: FeatureOptions) -> list[Feature]:

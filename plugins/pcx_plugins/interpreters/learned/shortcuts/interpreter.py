@@ -49,9 +49,8 @@ class Shortcuts:
         "there. A field such as colour is tested in the same way."
     )
     yardstick = (
-        f"A strength of {STRONG} or more deserves a look. Only you can judge whether "
-        "the suspect is "
-        "a true mark of its class, as a handle is of a mug, or an accident of the data."
+        f"A strength of {STRONG} or more deserves a look. Only you can judge whether the suspect "
+        "is a true mark of its class, as a handle is of a mug, or an accident of the data."
     )
     many_objects = True
     needs = frozenset({"scores"})

@@ -17,6 +17,7 @@ from pcx_plugins.interpreters.learned.similar.duplicates import (
     likeness,
     signature,
 )
+from pcx_plugins.interpreters.shared.by_class import probabilities
 
 Positions = NDArray[np.int64]
 _DRAWN, _PAIRS_DRAWN, _CANDIDATES, _AT_ONCE = 4, 12, 2, 256
@@ -39,9 +40,9 @@ class Similar:
 
     title = "Similar objects"
     about = (
-        "The training objects whose global features are nearest to an object's. A label "
-        "is doubtful "
-        "if both the model and those neighbours contradict it. Duplicates are found by shape alone."
+        "The training objects whose global features are nearest to an object's. A label is "
+        "doubtful if both the model and those neighbours contradict it. Duplicates are found by "
+        "shape alone."
     )
     yardstick = (
         "A test object that is also in the training data makes the accuracy look better than it "
@@ -78,7 +79,8 @@ class Similar:
     def _read(self, signals: pcx.Signals, batch: pcx.Batch) -> dict[str, Any]:
         columns = {"codes": F.normalize(signals.latent.float())}
         if "scores" in self.needs and batch.labels is not None:
-            columns["belief"] = signals.scores.softmax(1).gather(1, batch.labels[:, None])[:, 0]
+            beliefs = probabilities(self.run, signals.scores)
+            columns["belief"] = beliefs.gather(1, batch.labels[:, None])[:, 0]
         return columns
 
     def result(self) -> pcx.Result:
