@@ -86,7 +86,8 @@ def child_interpreters(side, case):
 
     def work(data):
         if side == "interpreters":
-            return pcx.interpret(model, data, INTERPRETERS)
+            # The input check would try an untrained network again, as it never does a good one.
+            return pcx.interpret(model, data, INTERPRETERS, allow_unusual_input=True)
         with torch.no_grad():
             for batch in data.batches(pcx.clouds_per_pass(case["points"], torch.device("cpu"))):
                 model.signals(batch.points, model.offers)

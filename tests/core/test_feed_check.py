@@ -258,3 +258,11 @@ def test_other_precisions_and_modes(setting, wrapped, shapes):
         found = scores(network.to(getattr(torch, setting)))
         assert next(network.parameters()).dtype == getattr(torch, setting)
     np.testing.assert_allclose(found, expected, atol=0.3 if "16" in setting else 1e-3)
+
+
+def test_too_few_mistakes_to_prove_anything_cost_no_further_pass(demo):
+    data = pcx.load_data("shapes", limit=3)
+    wrong, passes = replace(data, labels=(data.labels + 1) % 10), []
+    with demo.conv5.register_forward_hook(lambda *_: passes.append(1)):
+        assert pcx.interpret(demo, wrong, "accuracy")["accuracy"].metrics["accuracy"] == 0
+    assert len(passes) == 1

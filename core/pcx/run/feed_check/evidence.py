@@ -14,6 +14,8 @@ FEWEST_JUDGED = 8
 _FIRST_LOOK = 8
 _GOOD = 0.9
 _LEAST_GAIN = 0.15
+_FEWEST_MENDED = 6
+"""No gain on fewer objects than this is clear of chance."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ class Gain:
     def is_clear(self) -> bool:
         """A sign test: by chance, gains and losses differ by about the root of their number."""
         gains = self.after - self.before
-        is_total = gains.sum() >= 6 and self.after.min() >= _GOOD
+        is_total = gains.sum() >= _FEWEST_MENDED and self.after.min() >= _GOOD
         return self.is_large and bool(gains.sum() > 3 * np.linalg.norm(gains) or is_total)
 
     def sentence(self, change: str) -> str:
@@ -41,19 +43,21 @@ class Gain:
         )
 
 
-def gain_from(change: Change, outcomes: Outcomes) -> Gain | None:
+def gain_from(change: Change, outcomes: Outcomes, *, only_if_clear: bool = True) -> Gain | None:
     """None if there is none to speak of. A few mistakes come first, so that is found cheaply."""
     objects = outcomes.passes.data.sample(SAMPLE)
     before = _merit(outcomes.of(objects), outcomes)
     objects, before = objects[np.isfinite(before)], before[np.isfinite(before)]
     if not len(objects) or before.mean() > 1 - _LEAST_GAIN:
         return None
+    if only_if_clear and (before < 1).sum() < _FEWEST_MENDED:
+        return None
     worst = np.random.default_rng(0).permutation(np.flatnonzero(before < _GOOD))[:_FIRST_LOOK]
     mended = _merit(dict(outcomes.measure(objects[worst], change)), outcomes) - before[worst]
     if mended.mean() < _LEAST_GAIN:
         return None
     gain = Gain(before, _merit(dict(outcomes.measure(objects, change)), outcomes))
-    return gain if gain.is_large else None
+    return gain if (gain.is_clear if only_if_clear else gain.is_large) else None
 
 
 def _merit(found: dict[str, Any], outcomes: Outcomes) -> NDArray[Any]:

@@ -71,10 +71,8 @@ def check_scale(outcomes: Outcomes) -> None:
 
 def _for_unit_sphere(outcomes: Outcomes, inputs: Tensor, given: NormFit | None) -> str | None:
     passes = outcomes.passes
-    if outcomes.has_truth:
-        gain = gain_from(in_unit_sphere, outcomes)
-        if gain and gain.is_clear:
-            return gain.sentence("in the unit sphere")
+    if outcomes.has_truth and (gain := gain_from(in_unit_sphere, outcomes)):
+        return gain.sentence("in the unit sphere")
     if given and given.distance > 0.1 and (unit := norm_fit(passes, in_unit_sphere(inputs))):
         is_off = given.distance > 1 or not 0.6 < given.spread < 1 / 0.6
         if is_off and unit.distance < min(given.distance / 5, 1):

@@ -33,8 +33,7 @@ def check_up_axis(outcomes: Outcomes, source: Dataset) -> None:
     for turn, remedy in _alternatives(card, source, outcomes.passes.data):
         change, finding = _turning(turn, card), None
         if outcomes.has_truth:
-            gain = gain_from(change, outcomes)
-            if gain and (gain.is_clear or is_half_known):
+            if gain := gain_from(change, outcomes, only_if_clear=not is_half_known):
                 finding = gain.is_clear, gain.sentence("after a quarter turn")
         elif outcomes.passes.model.answer == "scores" and not (card.up and source.up):
             finding = _without_labels(change, outcomes, is_half_known)
