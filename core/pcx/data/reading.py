@@ -15,7 +15,7 @@ from pcx.data.field_names import standard_fields
 from pcx.data.meshes import vertex_normals
 from pcx.data.valid_points import finite_rows
 from pcx.plugins.parts import Part
-from pcx.plugins.registry import Registry
+from pcx.plugins.registry import Registry, installed_registry
 
 
 class Readers:
@@ -33,7 +33,7 @@ class Readers:
     """
 
     def __init__(self, registry: Registry | None = None) -> None:
-        registries = [] if registry and registry.installed else [Registry()]
+        registries = [] if registry and registry.installed else [installed_registry()]
         parts = [part for one in [*registries, registry] if one for part in one.parts("reader")]
         # Another package's reader takes over a suffix from the bundled one.
         parts.sort(key=lambda part: part.distribution != "pcx-interpret")
