@@ -20,27 +20,29 @@ class Recipe(Options):
     """
 
     epochs: PositiveInt = 20
-    """Passes over the training data."""
+    """How many times to pass over the training data."""
     batch_size: int = Field(default=32, ge=2)
-    """Clouds in a step."""
+    """How many clouds each step learns from."""
     points: PositiveInt = 1024
-    """Points in a cloud; fewer if the data has fewer."""
+    """How many points each cloud is given, if the data has that many."""
     block_size: PositiveFloat | None = None
     """For a segmenter of scenes: the side of the blocks that they are cut into."""
     point_shares: tuple[Annotated[float, Field(gt=0, le=1)], ...] = Field(
         default=(1.0,), min_length=1
     )
-    """The share of each cloud's points that is used, in equally long stages of the training."""
+    """The training is cut into equally long stages, and each uses this share of every cloud's
+    points. Small shares save time."""
     optimizer: Literal["adamw", "muon", "sgd"] = "adamw"
-    """Muon is for the weight matrices, with AdamW for the rest. SGD has momentum 0.9."""
+    """The optimiser: adamw, muon or sgd. Muon trains the weight matrices, and leaves the rest to
+    AdamW. SGD has a momentum of 0.9."""
     learning_rate: PositiveFloat = 1e-3
-    """The peak, from which it falls along a cosine."""
+    """The highest learning rate, from which it falls along a cosine."""
     final_learning_rate: NonNegativeFloat = 0.0
-    """Where the cosine ends."""
+    """The learning rate at the end of the training."""
     warmup: Share = 0.0
     """The share of the steps in which the rate rises to its peak."""
     weight_decay: NonNegativeFloat = 0.0
-    """On all parameters."""
+    """The weight decay, which acts on all parameters."""
     scale: float = Field(default=1.0, ge=1)
     """Each axis of a cloud is stretched at random by between 1/scale and scale."""
     shift: NonNegativeFloat = 0.0
@@ -53,7 +55,8 @@ class Recipe(Options):
     """Clouds are mirrored at random along each axis along which the training clouds are
     symmetric. It is not done if the model takes fields."""
     balance: float = Field(default=0.0, ge=0, le=1)
-    """An object is drawn in proportion to its class's size to minus this. 1 evens the classes."""
+    """How much more often the objects of small classes are drawn. With 0, classes are drawn in
+    proportion to their size, and with 1 all equally often."""
     target_loss: PositiveFloat | None = None
     """Stop early once an epoch's mean training loss is below this."""
     validation: Share = 0.0

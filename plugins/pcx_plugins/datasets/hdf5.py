@@ -36,7 +36,8 @@ class Hdf5:
 
     class Options(pcx.Options):
         variant: str | None = None
-        """Which set of a folder's files: their name without the split, such as objectdataset."""
+        """If the folder has several sets of files: the name of the one to use, without its split,
+        such as objectdataset."""
 
     def __init__(self, options: Options, request: pcx.DataRequest) -> None:
         self.root, self.points = path_of(request), request.points

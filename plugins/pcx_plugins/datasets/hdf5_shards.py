@@ -61,9 +61,6 @@ class Shards:
             raise pcx.PcxError("\n".join(problems))
         self.starts = np.cumsum([0, *self.sizes])
 
-    def has(self, *names: str) -> bool:
-        return self._arrays(names) is not None
-
     def clouds(self, kept: int | None) -> pcx.Computed | None:
         return self.rows(*_CLOUDS, kept=kept)
 

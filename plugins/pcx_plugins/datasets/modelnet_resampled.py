@@ -24,7 +24,7 @@ class ModelNetResampled:
 
     class Options(pcx.Options):
         subset: int | None = None
-        """10 for ModelNet10. By default ModelNet40."""
+        """Give 10 to use ModelNet10 in place of ModelNet40."""
         classes: tuple[str, ...] = ()
         """Use only these classes."""
         columns: tuple[str, ...] = ()

@@ -30,6 +30,15 @@ class Explorer:
         session: The model and the data.
         results: What the page shows besides the live views. They must be of that session.
         port: The port to listen on. With 0, a free one is chosen.
+
+    Attributes:
+        url: The page's address. Whoever has it, on this machine, can ask the model.
+
+    Example:
+        >>> explorer = pcx.explore(pcx.load_model(), pcx.load_data("shapes", limit=4))
+        >>> explorer.url.startswith("http://localhost:")
+        True
+        >>> explorer.close()
     """
 
     def __init__(self, session: pcx.Session, results: pcx.Results, port: int = 0) -> None:
@@ -42,7 +51,6 @@ class Explorer:
             raise pcx.PcxError(f"Cannot listen on port {port}: {error}. Choose another.") from error
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.url = f"http://localhost:{listener.getsockname()[1]}/{token}/"
-        """The page's address. Whoever has it, on this machine, can ask the model."""
         config = uvicorn.Config(
             app, log_config=None, access_log=False, lifespan="off", timeout_graceful_shutdown=2
         )

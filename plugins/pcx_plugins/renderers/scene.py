@@ -26,11 +26,11 @@ _RING = "//VTK::Color::Impl\nif (abs(length(offsetVCVSOutput.xy) - 0.87) > 0.13)
 
 class SceneOptions(pcx.Options):
     azimuth: float = -57
-    """Degrees that the camera goes round the vertical, from +x."""
+    """How far the camera is turned about the vertical axis, in degrees from +x."""
     elevation: float = Field(default=23, gt=-90, lt=90)
-    """Degrees that it looks down."""
+    """How steeply the camera looks down, in degrees."""
     point_size: PositiveFloat = 1
-    """Relative to the default, which suits the number of points."""
+    """The size of the points, as a multiple of a default that suits their number."""
 
 
 class Scene:

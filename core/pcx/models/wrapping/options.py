@@ -19,7 +19,7 @@ Extra = Literal["data", "normals", "zeros", "ones"]
 
 class WrapOptions(Options):
     task: Task | None = None
-    """What it does: classification, segmentation, regression, autoencoder or embedding."""
+    """What the network does: classification, segmentation, regression, autoencoder or embedding."""
     outputs: tuple[str, ...] = ()
     """The names of the numbers that a regressor predicts, such as drag,lift."""
     multilabel: bool = False
@@ -30,15 +30,17 @@ class WrapOptions(Options):
     up: Up | None = None
     """The vertical axis of its training data. Without it, data is never turned."""
     axes: tuple[Axis, Axis, Axis] | None = None
-    """In place of `up`: the data's axes that it takes as x, y and z, such as x,z,y or x,z,-y."""
+    """The data's axes that the network takes as x, y and z, such as x,z,y or x,z,-y. Give it in
+    place of `up`."""
     normalization: Literal["none", "unit_sphere"] = "none"
-    """How each cloud is centred and scaled for it."""
+    """With unit_sphere, each cloud is centred and scaled to a radius of 1 for the network."""
     layout: Layout | None = None
-    """Whether it takes (B, C, N) or (B, N, C)."""
+    """Give channels_first if the network takes (B, C, N), or channels_last for (B, N, C)."""
     channels: Annotated[int, Field(ge=3, le=64)] | None = None
-    """Of its input, x, y and z included."""
+    """How many channels its input has, x, y and z included."""
     extra: Extra = "data"
-    """Where the channels after x, y and z come from. `normals` estimates them from the points."""
+    """Where the channels after x, y and z come from: data, zeros, ones, or normals, which are
+    estimated from the points."""
     points: Annotated[int, Field(ge=4, le=100_000)] | None = None
     """The point count that it was trained on."""
     block_size: PositiveFloat | None = None
@@ -51,9 +53,11 @@ class WrapOptions(Options):
     fewest_points: PositiveInt | None = None
     """The smallest cloud that it can take."""
     output: str | None = None
-    """The position or key of its answer among its outputs, or `none`."""
+    """If the network returns several tensors: the position or key of its answer. With `none`,
+    only its layers are read."""
     layers: tuple[str, ...] = ()
-    """Modules to read per-point features from: NAME, NAME#CALL, or with axes as NAME:BCNK."""
+    """The modules to read features from. Write NAME#2 for a module's second call, and NAME:BCNK
+    to say that its axes are the batch, the channels, the points and the neighbours."""
     latent: str | None = None
     """The module whose input is the global feature."""
     categories: tuple[str, ...] = ()

@@ -25,11 +25,11 @@ class Generated:
 
     class Options(pcx.Options):
         train: int = Field(default=150, gt=0, le=1_000_000)
-        """Training objects in each class."""
+        """How many training objects each class has."""
         test: int = Field(default=30, gt=0, le=1_000_000)
-        """Test objects in each class."""
+        """How many test objects each class has."""
         seed: NonNegativeInt = 0
-        """Another seed gives other objects."""
+        """The seed from which the objects are made. Another gives other objects."""
 
     def __init__(self, options: Options, request: pcx.DataRequest) -> None:
         self.options, self.points = options, request.points or 1024

@@ -38,12 +38,10 @@ class Marked(Shapes):
     part_names = (*Shapes.part_names, "marker")
 
     class Options(Shapes.Options):
-        train: int = Field(default=150, gt=0, le=1_000_000)
-        """Training objects in each class."""
         marker: Marker = "ball"
-        """The marker's shape. It has 3% of the points. With none, the data is honest."""
+        """The marker's shape: ball, cube, rod or ring. With none, there is nothing to cheat by."""
         gap: float = Field(default=0.5, ge=0, le=1)
-        """How far outside a point of the surface the marker lies, as a share of the radius."""
+        """How far outside the surface the marker lies, as a share of the object's radius."""
 
     options: Options
 

@@ -61,7 +61,7 @@ class Attention:
         objects: PositiveInt = 40
         """How many objects to show, unless --objects names them."""
         layer: str | None = None
-        """The one whose heads are shown. By default the last."""
+        """The layer whose heads are shown. By default it is the last."""
 
     def __init__(self, options: Options, run: pcx.Run) -> None:
         self.options, self.run, self.stream = options, run, pcx.Rows()

@@ -33,7 +33,7 @@ class Channels:
 
     class Options(TargetOptions):
         objects: PositiveInt = 100
-        """How many objects to measure on, unless --objects names them: a seeded sample."""
+        """How many objects are sampled to measure on, unless --objects names them."""
         donors: PositiveInt = 2
         """From how many other objects each input is taken in turn."""
 
@@ -164,7 +164,6 @@ class Channels:
         for row, name in enumerate(inputs.tolist() if len(inputs) > 1 else ()):
             worst = [n for n in np.argsort(-losses[row])[:3] if losses[row, n] > _CLEAR_LOSS]
             falls = [f"{names[n]} ({whole[n]:.0%} to {replaced[row, n]:.0%})" for n in worst]
-            findings += [f"Without its own {name}, it finds less of: {', '.join(falls)}."] * bool(
-                worst
-            )
+            if worst:
+                findings.append(f"Without its own {name}, it finds less of: {', '.join(falls)}.")
         return [table], findings

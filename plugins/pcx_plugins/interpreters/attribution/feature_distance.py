@@ -30,7 +30,7 @@ class FeatureDistance(FeatureExplanation):
 
     class Options(FeatureExplanation.Options):
         point: NonNegativeInt | None = None
-        """The seed's position in each cloud. By default it is the point farthest from the mean."""
+        """The number of the point to compare with. By default it is the farthest from the mean."""
 
     def __init__(self, options: Options, run: pcx.Run) -> None:
         super().__init__(options, run)

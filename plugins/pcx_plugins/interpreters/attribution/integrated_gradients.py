@@ -39,7 +39,7 @@ class IntegratedGradients(Explanation):
 
     class Options(SampleOptions):
         steps: int = Field(default=50, ge=1, le=2000)
-        """Gradients along the path."""
+        """At how many places along the path the gradient is computed."""
 
     def __init__(self, options: Options, run: pcx.Run) -> None:
         super().__init__(options, run)

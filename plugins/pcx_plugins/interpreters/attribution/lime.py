@@ -43,7 +43,7 @@ class Lime(Explanation):
 
     class Options(PatchOptions):
         samples: int = Field(default=256, le=20_000)
-        """Clouds with patches removed, for each object."""
+        """How many clouds with patches removed are tried for each object."""
 
     def __init__(self, options: Options, run: pcx.Run) -> None:
         super().__init__(options, run)

@@ -51,9 +51,9 @@ class ReceptiveField:
         objects: PositiveInt = 8
         """How many objects to measure on, unless --objects names them."""
         layers: tuple[str, ...] = ()
-        """By default all."""
+        """The layers to measure. By default all are."""
         probes: int = Field(default=3, ge=1, le=64)
-        """Random directions by which a layer's many channels are measured together."""
+        """How many random mixes of a layer's channels are measured. More give smoother maps."""
 
     def __init__(self, options: Options, run: pcx.Run) -> None:
         self.options, self.run, self.stream = options, run, pcx.Rows()

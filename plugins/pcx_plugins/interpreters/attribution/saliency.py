@@ -46,7 +46,7 @@ class Saliency(Explanation):
         rounds: PositiveInt = 64
         """How often the gradient is computed while the points are dropped."""
         alpha: float = Field(default=1, ge=0, le=8)
-        """The power of the distance from the centre."""
+        """A point's saliency is weighted by its distance from the centre to this power."""
 
     def attribute(self, inputs: Tensor, target: Target) -> dict[str, Tensor]:
         if target.region is None or len(inputs) == 1:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 import pcx
 from pcx.figures import Chart, Clouds, Figure, Table, View
-from pcx_plugins.interpreters.shared.by_class import ByClass, class_names
+from pcx_plugins.interpreters.shared.by_class import ByClass, class_names, probabilities
 
 _MISTAKES_SHOWN = 24
 _BELIEF = "probability of the true class"
@@ -32,10 +32,7 @@ class Accuracy:
 
     def update(self, trace: pcx.Trace) -> None:
         objects = np.arange(len(trace.scores))
-        beliefs = (
-            trace.scores.sigmoid() if self.run.model.card.multilabel else trace.scores.softmax(1)
-        )
-        belief = beliefs[objects, trace.batch.labels]
+        belief = probabilities(self.run, trace.scores)[objects, trace.batch.labels]
         self.rows.add(scores=trace.scores, predicted=trace.scores.argmax(1), probability=belief)
 
     def result(self) -> pcx.Result:

@@ -48,6 +48,7 @@ class Reconstruction:
                 f"Answering with another of the objects would give {other:.3g}.",
                 f"The worst object is {ids[order[0]]}, at {losses.max():.3g}.",
             ]
+        worst = order[: 0 if self.run.selection.is_named else _WORST_SHOWN]
         histogram = Chart(
             title="Chamfer distance of the objects",
             kind="histogram",
@@ -66,15 +67,7 @@ class Reconstruction:
             metrics=metrics,
             meanings={name: _MEANINGS[name] for name in metrics},
             findings=tuple(findings),
-            figures=(
-                self._clouds(
-                    np.union1d(
-                        self.run.examples, order[: _WORST_SHOWN * (not self.run.selection.is_named)]
-                    )
-                ),
-                histogram,
-                table,
-            ),
+            figures=(self._clouds(np.union1d(self.run.examples, worst)), histogram, table),
             arrays=dict(self.rows),
         )
 

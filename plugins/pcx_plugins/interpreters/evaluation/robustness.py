@@ -42,11 +42,11 @@ class Robustness:
 
     class Options(pcx.Options):
         partial: tuple[Share, ...] = Field(default=(0.75, 0.5), min_length=1)
-        """The shares of a cloud that stay, on one side of a random plane."""
+        """For partial clouds: the shares of the points that stay, on one side of a plane."""
         noisy: tuple[Share, ...] = Field(default=(0.02, 0.04), min_length=1)
-        """The noise's deviations, as shares of a cloud's radius."""
+        """For noisy clouds: the noise's standard deviations, as shares of a cloud's radius."""
         objects: PositiveInt = 400
-        """How many objects to measure on: a seeded sample."""
+        """How many objects are sampled to measure on."""
 
     def __init__(self, options: Options, run: pcx.Run) -> None:
         self.run, self.objects = run, run.data.sample(options.objects, run.seed)

@@ -97,9 +97,9 @@ class Probe:
         axis: Literal["x", "y", "z"] = "x"
         """The direction of the shifts that are drawn. All three are measured."""
         shifts: tuple[float, ...] = (-0.2, -0.1, 0.1, 0.2)
-        """As shares of an object's longest side."""
+        """How far the objects are shifted, as shares of their longest side."""
         angles: tuple[float, ...] = (45, 90, 135, 180)
-        """In degrees, about the vertical axis."""
+        """By how many degrees the objects are turned about the vertical axis."""
 
     def __init__(self, options: Options, run: pcx.Run) -> None:
         if not any((*options.shifts, *options.angles)):

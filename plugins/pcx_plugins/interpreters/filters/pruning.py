@@ -59,7 +59,7 @@ class Pruning:
 
     class Options(pcx.Options):
         layers: tuple[str, ...] = ()
-        """The layers that lose filters; by default all."""
+        """The layers that lose filters. By default all do."""
         shares: tuple[Annotated[float, Field(gt=0, lt=1)], ...] = Field(
             default=(0.05, 0.1, 0.25, 0.5), min_length=1
         )
@@ -67,7 +67,7 @@ class Pruning:
         layer_share: Annotated[float, Field(gt=0, lt=1)] = 0.5
         """The share of the filters to remove from one layer at a time."""
         objects: PositiveInt = 200
-        """How many objects to measure on: a seeded sample."""
+        """How many objects are sampled to measure on."""
 
     def __init__(self, options: Options, run: pcx.Run) -> None:
         self.run, self.shares = run, sorted(set(options.shares))

@@ -42,7 +42,7 @@ class Ranking:
 
     class Options(LayerOptions):
         objects: int = Field(default=SAMPLE, ge=2)
-        """The size of the seeded sample on which importance is measured."""
+        """How many objects are sampled to measure the importance on."""
 
     def __init__(self, options: Options, run: pcx.Run) -> None:
         require_several(run, "The ranking")

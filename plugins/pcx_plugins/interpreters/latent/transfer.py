@@ -51,11 +51,12 @@ class Transfer:
         receiver: str | None = None
         """The id of the object that is changed. By default the most typical."""
         donors: tuple[str, ...] = ()
-        """The ids of those that give the features. By default a different and a similar one."""
+        """The ids of the objects that give their values. By default pcx takes a very different
+        one and a similar one."""
         features: tuple[NonNegativeInt, ...] = ()
         """The latent variables to move. By default the one that changes the receiver most."""
         steps: int = Field(default=5, ge=2, le=200)
-        """Frames, from none of the donor's values to all."""
+        """In how many steps the variables move from the receiver's values to the donor's."""
 
     def __init__(self, options: Options, run: pcx.Run) -> None:
         require_several(run, "A transfer")

@@ -50,11 +50,12 @@ class Traversal:
         variables: tuple[NonNegativeInt, ...] = ()
         """The latent variables to vary. By default those that `ranking` puts first."""
         count: PositiveInt = 10
-        """How many are varied if none is named."""
+        """How many variables are varied if none is named."""
         span: tuple[float, float] | None = None
-        """From and to which value. By default each variable's 2nd to 98th percentile."""
+        """The first and the last value. By default they are each variable's 2nd and 98th
+        percentile."""
         steps: int = Field(default=7, ge=2, le=200)
-        """Frames for each variable."""
+        """How many values each variable takes."""
 
     def __init__(self, options: Options, run: pcx.Run) -> None:
         if options.span is None:

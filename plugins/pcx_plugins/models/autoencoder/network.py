@@ -28,7 +28,7 @@ class Autoencoder(pcx.Trainable):
 
     class Options(pcx.Options):
         latent: int = Field(default=10, gt=0, le=4096)
-        """Latent variables."""
+        """How many latent variables the code has."""
 
     presets = {
         "paper": pcx.Preset(

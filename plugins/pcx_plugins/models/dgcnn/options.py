@@ -12,15 +12,15 @@ Width = Annotated[int, Field(gt=0, le=8192)]
 
 class BackboneOptions(pcx.Options):
     k: PositiveInt = 20
-    """Neighbours of a point, itself included."""
+    """How many neighbours each point has, itself included."""
     widths: tuple[Width, ...] = Field(default=(64, 64, 128, 256), min_length=1)
-    """Channels of the kernel's convolutions. Multiples of 16 are fastest."""
+    """The number of channels in each convolution. Multiples of 16 are fastest."""
     embedding: Width = 1024
-    """Channels of the layer after the convolutions, which sees all of them."""
+    """The number of channels in the layer after the convolutions, which sees all of them."""
     activation: Literal["leaky_relu", "relu"] = "leaky_relu"
-    """After every hidden layer. LeakyReLU has a slope of 0.2."""
+    """The function that follows every hidden layer. LeakyReLU has a slope of 0.2."""
     two_layer_convolutions: NonNegativeInt = 0
-    """How many of the first convolutions have two layers on each edge. Only for the kernel edge."""
+    """How many of the first convolutions have two layers. It needs the kernel `edge`."""
     neighbors_by: str = "xyz"
     """The input in which the first convolution finds a point's neighbours."""
     input_transform: bool = False
@@ -28,7 +28,7 @@ class BackboneOptions(pcx.Options):
     transform_edge_layers: int = Field(default=1, ge=1, le=2)
     """How many of the input transform's layers work on edges, before the maximum over them."""
     dropout: float = Field(default=0.5, ge=0, lt=1)
-    """On the pooled features, or on the hidden layers after them."""
+    """The share of the head's features that training drops at random."""
 
     @property
     def slope(self) -> float:
@@ -41,19 +41,19 @@ class BackboneOptions(pcx.Options):
 
 class SegmenterOptions(BackboneOptions):
     head_widths: tuple[Width, ...] = Field(default=(512, 256), min_length=1)
-    """Hidden layers on each point, which see its own features and the global one."""
+    """The widths of the hidden layers that see a point's own features and the whole cloud's."""
 
 
 class RegressorOptions(BackboneOptions):
     head_widths: tuple[Width, ...] = (512, 256)
-    """Hidden layers after pooling."""
+    """The widths of the hidden layers that follow the pooling."""
 
 
 class DgcnnOptions(BackboneOptions):
     internal_widths: tuple[Width, ...] = (512, 256)
-    """Hidden layers of the internal branch, after pooling."""
+    """The widths of the hidden layers in the internal branch, which classifies the whole cloud."""
     external_widths: tuple[Width, ...] = Field(default=(512, 256), min_length=1)
-    """Hidden layers of the external branch, on each point."""
+    """The widths of the hidden layers in the external branch, which classifies each point."""
     pooling: Literal["max_and_mean", "max"] = "max_and_mean"
     """How the internal branch pools the last layer over the points."""
     rectified_map: bool = False

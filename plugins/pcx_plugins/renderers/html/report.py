@@ -37,7 +37,7 @@ class HtmlReport:
 
     class Options(pcx.Options):
         megabytes: PositiveFloat = 8
-        """The room for clouds. Past it the page holds fewer objects, and says so."""
+        """How much room the clouds may take. Past it the page holds fewer objects, and says so."""
         sketches: bool = True
         """Whether the page holds a few points of every object, to show those that are not drawn."""
 

@@ -38,13 +38,13 @@ class Png:
 
     class Options(SceneOptions):
         objects: tuple[str, ...] = ()
-        """The ids of the objects to draw; by default a few, of different classes."""
+        """The ids of the objects to draw. By default it takes a few, of different classes."""
         rows: PositiveInt = 4
-        """How many that is. A sheet of one view, or of named rows, has twice as many."""
+        """How many objects a sheet shows. One with a single view or named rows shows twice that."""
         views: PositiveInt = 12
-        """The most views of a figure: its first, or evenly spaced steps."""
+        """How many of a figure's views are drawn: the first ones, or evenly spaced steps."""
         dpi: int = Field(default=300, ge=50, le=1200)
-        """A cloud's picture is 1.75 inches wide."""
+        """The resolution, in dots per inch. A cloud's picture is 1.75 inches wide."""
 
     def __init__(self, options: Options) -> None:
         self.options = options

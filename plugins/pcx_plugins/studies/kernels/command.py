@@ -32,7 +32,7 @@ from pcx import commands
 @click.option(
     "--epochs",
     type=click.IntRange(min=1),
-    help=("How many times to pass over the training data.  [default: the preset's]"),
+    help="How many times to pass over the training data.  [default: the preset's]",
 )
 @commands.task_flag
 @commands.inputs_flag

@@ -36,13 +36,18 @@ def nearness_to_region(inputs: Tensor, region: Tensor) -> Tensor:
     return -torch.stack(gaps).sqrt()
 
 
+def step_sizes(points: int, steps: int, staying: int = 0) -> list[int]:
+    """How many points each step has. A model takes no empty cloud, so one point stands for none."""
+    return [max(1, staying + round((points - staying) * step / steps)) for step in range(steps)]
+
+
 def insertion_curves(
     run: pcx.Run, inputs: Tensor, target: Target, order: Tensor, steps: int
 ) -> NDArray[Any]:
     """(M, steps): the target on the first 0, 1/steps, ... of the points in `order`.
 
-    A region's points are always there. Without one, a single point stands for none, since a model
-    takes no empty cloud. The whole cloud, with which every curve ends, is left to the caller.
+    A region's points are always there. The whole cloud, with which every curve ends, is left to
+    the caller.
     """
     if target.region is not None and len(inputs) > 1:
         each = zip(inputs.split(1), target.each(len(inputs)), order.split(1), strict=True)
@@ -51,8 +56,7 @@ def insertion_curves(
     if target.region is not None:
         inside = target.region.take_along_dim(order, dim=1)
         order, staying = torch.cat([order[inside], order[~inside]])[None], int(inside.sum())
-    counts = [staying + round((inputs.shape[1] - staying) * step / steps) for step in range(steps)]
-    subsets = (order[:, : max(1, count)] for count in counts)
+    subsets = (order[:, :size] for size in step_sizes(inputs.shape[1], steps, staying))
     curves = [
         measure(run, selected(inputs, rows), target.on_rows(rows), "probability")
         for rows in subsets
@@ -70,11 +74,8 @@ def curves_in_orders(
             curves.append(insertion_curves(run, inputs, target, order, steps))
             run.progress(task, len(curves), len(orders))
         return np.array(curves)
-    counts = [max(1, round(inputs.shape[1] * step / steps)) for step in range(steps)]
-    ends, places = (
-        torch.tensor(counts, device=inputs.device)[:, None],
-        torch.stack(list(orders), 1).argsort(2),
-    )
+    ends = torch.tensor(step_sizes(inputs.shape[1], steps), device=inputs.device)[:, None]
+    places = torch.stack(list(orders), 1).argsort(2)
     for cloud, own, ranks in zip(inputs, target.each(len(inputs)), places, strict=True):
         subsets = Subsets(run, cloud, own)
         curves.append(

@@ -65,11 +65,11 @@ class Faithfulness:
         objects: PositiveInt = 40
         """How many objects the curves are measured on, unless --objects names them."""
         steps: int = Field(default=20, ge=2, le=1000)
-        """In which the points leave or arrive."""
+        """In how many steps the points leave or arrive."""
         checked: NonNegativeInt = 8
         """How many of the objects are explained again, with random weights and with jitter."""
         jitter: float = Field(default=0.01, gt=0, le=1)
-        """The noise's deviation, as a share of a cloud's radius."""
+        """How far the points are shaken: the noise's deviation, as a share of a cloud's radius."""
         patches: int = Field(default=32, ge=2, le=1024)
         """How many patches a cloud is cut into, for the deletion by patches."""
         truth: str | None = None

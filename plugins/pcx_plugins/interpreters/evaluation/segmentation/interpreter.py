@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 import pcx
 from pcx_plugins.interpreters.evaluation.segmentation import figures, scores
 from pcx_plugins.interpreters.evaluation.segmentation.voting import voted
+from pcx_plugins.interpreters.shared.by_class import probabilities
 
 _MEANINGS = {
     "accuracy": "share of labelled points that get their true class",
@@ -45,7 +46,7 @@ class Segmentation:
 
     def update(self, trace: pcx.Trace) -> None:
         answer, batch = trace.segmentation, trace.batch
-        beliefs = answer.sigmoid() if self.run.model.card.multilabel else answer.softmax(2)
+        beliefs = probabilities(self.run, answer)
         classes = answer.argmax(2).to(self.whole_numbers)
         self.rows.add(classes=classes, confidence=beliefs.amax(2).half())
         if batch.parts is not None:
@@ -104,10 +105,8 @@ class Segmentation:
 
     def _wholes(self) -> Iterator[dict[str, NDArray[Any]]]:
         """Each object's columns, or each scene's. The blocks then get their scene's verdict."""
-        rows, scenes = (
-            {name: self.rows[name] for name in _COLUMNS if name in self.rows},
-            self.run.scenes,
-        )
+        rows = {name: self.rows[name] for name in _COLUMNS if name in self.rows}
+        scenes = self.run.scenes
         for row in range(0 if scenes else len(self.run.data)):
             yield {name: values[row] for name, values in rows.items()}
         for scene in scenes or ():
@@ -121,10 +120,8 @@ class Segmentation:
             )
             whole = {"classes": classes, "confidence": confidence}
             if "true" in own:
-                whole["true"], whole["boundary"] = (
-                    scene.stitched(rows["true"]),
-                    np.zeros(len(classes), bool),
-                )
+                whole["true"] = scene.stitched(rows["true"])
+                whole["boundary"] = np.zeros(len(classes), bool)
                 whole["boundary"][scene.rows[own["boundary"]]] = True
             own["classes"][:], own["confidence"][:] = classes[scene.rows], confidence[scene.rows]
             yield whole

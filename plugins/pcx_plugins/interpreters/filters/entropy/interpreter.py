@@ -39,11 +39,13 @@ class Entropy:
 
     class Options(pcx.Options):
         layers: tuple[str, ...] = ()
-        """The layers to measure; by default all."""
+        """The layers to measure. By default all are."""
         gamma: PositiveFloat | None = None
-        """A constant γ in place of 1/ln n."""
+        """The constant that the entropy is multiplied by. By default it is 1/ln n for n points,
+        so that an even map has entropy 1."""
         thinning: tuple[Annotated[float, Field(gt=0, lt=1)], ...] = (0.75, 0.5, 0.25)
-        """Shares of the points on which ten objects are measured again, to compare the two γ."""
+        """Ten objects are measured again on these shares of their points, to show how the entropy
+        depends on the point count. Leave it empty to save that time."""
 
     def __init__(self, options: Options, run: pcx.Run) -> None:
         self.options, self.run, self.rows, self.sums = options, run, pcx.Rows(), pcx.Sums()

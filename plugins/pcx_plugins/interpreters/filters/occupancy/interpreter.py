@@ -49,9 +49,10 @@ class Occupancy:
 
     class Options(LayerOptions):
         size: int = Field(default=64, ge=4, le=256)
-        """Nodes along each side of the lattice."""
+        """How many nodes the lattice has along each side."""
         bandwidth: PositiveFloat | None = None
-        """Of the Gaussian kernel. By default a tenth of the smallest deviation along an axis."""
+        """How far the density is smoothed: the bandwidth of its Gaussian kernel. By default it is
+        a tenth of the points' smallest standard deviation along an axis."""
 
     def __init__(self, options: Options, run: pcx.Run) -> None:
         self.run, self.options, self.rows = run, options, pcx.Rows()

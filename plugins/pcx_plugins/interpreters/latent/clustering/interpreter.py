@@ -49,13 +49,15 @@ class Clustering:
         clusters: int | None = Field(default=None, ge=2)
         """How many clusters to find. By default the number that scores best."""
         min_cluster_size: int | None = Field(default=None, ge=2)
-        """HDBSCAN's own setting, in place of `clusters`."""
+        """The fewest objects that a cluster may have. Give it in place of `clusters`."""
         selection: Literal["leaf", "eom"] = "leaf"
-        """`eom` is the hdbscan library's default, excess of mass. It takes no `clusters`."""
+        """How clusters are picked from HDBSCAN's tree. `eom`, for excess of mass, is the hdbscan
+        library's default, and chooses the number of clusters by itself."""
         min_samples: int = Field(default=2, ge=1, le=200)
-        """The neighbours that measure a code's density. More leave more codes as noise."""
+        """How many neighbours measure a code's density. More leave more codes as noise."""
         threshold: float = Field(default=0.1, ge=0, lt=1)
-        """The loss filter's τ, as a share of the peak density. 0 keeps every object."""
+        """An object is left out if its reconstruction loss is this rare, as a share of how common
+        the commonest loss is. With 0, every object is kept."""
 
         @model_validator(mode="after")
         def _check(self) -> Self:

@@ -70,7 +70,7 @@ function layoutOf(chart, width) {
     xaxis: sideways ? up : along,
     yaxis: sideways ? along : up,
     margin: { t: 8, r: 8, b: 30, l: 40 },
-    font: { family: getComputedStyle(document.body).fontFamily, size: 12, color: "#1b2330" },
+    font: { family: getComputedStyle(document.body).fontFamily, size: 12, color: INK },
     barmode: chart.kind === "histogram" ? "overlay" : "group",
     hovermode: "closest",
     // While this stays the same, a redrawn chart keeps the reader's zoom and tool.
@@ -81,7 +81,7 @@ function layoutOf(chart, width) {
     dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom",
     shapes: chart.levels.map(([, value], index) => ({
       type: "line",
-      line: { color: "#1b2330", width: 1.2, dash: DASHES[index % DASHES.length][0] },
+      line: { color: INK, width: 1.2, dash: DASHES[index % DASHES.length][0] },
       ...(levelsAlongX
         ? { x0: value, x1: value, yref: "paper", y0: 0, y1: 1 }
         : { y0: value, y1: value, xref: "paper", x0: 0, x1: 1 }),
@@ -118,7 +118,7 @@ function legendOf(chart, toggle) {
     element(
       "span",
       {},
-      line("#1b2330", DASHES[index % DASHES.length][1]),
+      line(INK, DASHES[index % DASHES.length][1]),
       `${name}: ${format(value, 3)}`,
     ),
   );

@@ -22,9 +22,7 @@ function frameOfRows(rows) {
   return frameOf([...numbers].map(decode));
 }
 
-function plainScene(points, frame = frameOf([points])) {
-  return { points, frame };
-}
+const plainScene = (points, frame = frameOf([points])) => ({ points, frame });
 
 /** `keys` give a categorical view's colours, and `only` is one to pick out from the others. */
 function sceneOf(view, cloud, frame, limits, keys = null, only = null) {

@@ -8,6 +8,9 @@ function element(tag, properties = {}, ...children) {
   return node;
 }
 
+/** The page's text colour, for what is drawn without the style sheet. */
+const INK = getComputedStyle(document.documentElement).getPropertyValue("--ink").trim();
+
 function swatch(colour) {
   return element("span", { className: "swatch", style: `background: ${colour}` });
 }

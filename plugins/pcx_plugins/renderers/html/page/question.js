@@ -115,8 +115,10 @@ class Question {
     };
     slider.oninput = () => {
       slider.dataset.wanted = slider.value;
-      if (!isDragging) this.earlier.push(this.edits);
-      if (!isDragging) before();
+      if (!isDragging) {
+        this.earlier.push(this.edits);
+        before();
+      }
       isDragging = true;
       timer ||= setTimeout(apply, SLIDER_PAUSE);
     };

@@ -26,7 +26,7 @@ function savePicture(source, lines, legend, name) {
   );
   context.drawImage(source, (width - source.width) / 2, top);
   const write = (text, left, y, textAlign) =>
-    Object.assign(context, { fillStyle: "#1b2330", textAlign }).fillText(
+    Object.assign(context, { fillStyle: INK, textAlign }).fillText(
       text,
       left,
       y,

@@ -32,7 +32,7 @@ const errorBars = (series) =>
     array: series.error,
     thickness: 1.2,
     width: 3,
-    color: "#1b2330a0",
+    color: `${INK}a0`,
   };
 const groupOf = (name, positions) => ({ group: { name, objects: [...new Set(positions)] } });
 
@@ -136,7 +136,7 @@ function bins(chart, series) {
     (bin) => series.counts[bin] && series.counts[bin] < LOWEST_BAR * highest,
   );
   // A bar that is too low to be seen or hit gets a dot.
-  const dots = {
+  const lowMarks = {
     type: "scatter",
     mode: "markers",
     x: low.map(middle),
@@ -147,7 +147,7 @@ function bins(chart, series) {
     hovertemplate,
     opens: (index) => opens(low[index]),
   };
-  const bars = {
+  const columns = {
     type: "bar",
     x: range(series.counts.length).map(middle),
     y: series.counts,
@@ -161,7 +161,7 @@ function bins(chart, series) {
     hovertemplate,
     opens,
   };
-  return low.length ? [bars, dots] : bars;
+  return low.length ? [columns, lowMarks] : columns;
 }
 
 function boxes(chart, series) {
