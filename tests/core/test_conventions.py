@@ -29,6 +29,11 @@ def test_the_scores_are_the_networks_own(kind, width, per_point):
     torch.testing.assert_close(found, expected.view_as(found))
 
 
+def test_wrong_guesses_at_the_input_cause_no_warnings(recwarn):
+    pcx.wrap(nets.Pointcept(3, False), points=60)
+    assert [str(warning.message) for warning in recwarn] == []
+
+
 def test_flat_layers_lie_at_their_points():
     net = nets.PosBatch()
     model = pcx.wrap(net)

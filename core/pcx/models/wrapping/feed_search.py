@@ -1,5 +1,6 @@
 """Finds how a network must be fed, by trying."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from itertools import product
@@ -65,7 +66,10 @@ class _Trials:
 
     def tried(self, feed: Feed) -> Feed | None:
         """The feed, if it works."""
-        failure = (feed := replace(feed, names_cuda=self._names_cuda)).failure()
+        feed = replace(feed, names_cuda=self._names_cuda)
+        # What torch says of a wrong guess would only puzzle the user.
+        with warnings.catch_warnings(action="ignore"):
+            failure = feed.failure()
         if failure and "cuda" in failure.lower() and not self._names_cuda:
             self._names_cuda = True
             return self.tried(feed)
