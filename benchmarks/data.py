@@ -92,7 +92,7 @@ def scans(folder):
     for name, library, read in (("scan.laz", "laspy", "read"), ("scan.ply", "trimesh", "load")):
         shutil.rmtree(cache, ignore_errors=True)
         theirs, *_ = timed(library, f"{library}.{read}({str(folder / name)!r})", cache)
-        flags = ["--data", folder / name, "--interpreter", "cam", "--out", folder / "result"]
+        flags = ["--data", folder / name, "--up=z", "--interpreter=cam", "--out", folder / "result"]
         ours, megabytes, _ = in_process("-m", "pcx", "run", *flags, cache=cache)
         print(
             f"{name}: pcx run {ours:.1f} s and {megabytes:.0f} MB; {library} reads it in "

@@ -4,7 +4,6 @@ Each time is the median from an action in headless Chromium to the painted answe
 """
 
 import shutil
-import signal
 import statistics
 import subprocess
 import sys
@@ -16,14 +15,16 @@ from measure import PCX, row, table
 TIMED = """async (action) => {
     const started = performance.now();
     const canvas = document.querySelectorAll(".pane canvas")[1];
-    const stroke = (name, offset) => {
+    const stroke = (name, share) => {
         const { x, y, width, height } = canvas.getBoundingClientRect();
-        const place = { clientX: x + width / 2 + offset, clientY: y + height * Math.random() };
+        const place = { clientX: x + width / 2, clientY: y + height * share };
         canvas.dispatchEvent(new PointerEvent(name, { pointerId: 1, ...place }));
     };
     if (action === "next") document.getElementById("next").click();
     else if (action === "zoom") document.getElementById("zoom-in").click();
-    else ["pointerdown", "pointermove", "pointerup"].forEach((name, at) => stroke(name, 9 * at));
+    else ["pointerdown", "pointermove", "pointerup"].forEach((name, at) => stroke(name, at ? 0.9 : 0.1));
+    if (action === "brush" && document.getElementById("undo").disabled)
+        throw new Error("The stroke removed no point.");
     while (document.querySelector("[data-state=running], #scores[aria-busy=true]"))
         await new Promise((resolve) => setTimeout(resolve, 1));
     await new Promise(requestAnimationFrame);
@@ -45,10 +46,14 @@ def main(flags):
                 page.evaluate("Element.prototype.setPointerCapture = () => {}; 0")
                 table("Action", "ms")
                 for action, name in ACTIONS.items():
-                    times = [page.evaluate(TIMED, action) for _ in range(9)]
+                    times = []
+                    for _ in range(9):
+                        if action == "brush":  # A fresh object, or the stroke finds no points.
+                            page.evaluate(TIMED, "next")
+                        times.append(page.evaluate(TIMED, action))
                     row(name, f"{statistics.median(times):.0f}")
         finally:
-            server.send_signal(signal.SIGINT)
+            server.terminate()
 
 
 if __name__ == "__main__":

@@ -13,8 +13,8 @@ from measure import PCX, whole_process
 
 
 def main(scratch):
-    results = ["run", "--interpreter=eca", "--interpreter=cam", "--set=shapes.test=247"]
-    whole_process([*PCX, *results, f"--out={scratch}/results"])
+    flags = [f"--interpreter={n}" for n in ("eca", "cam", "entropy", "accuracy", "robustness")]
+    whole_process([*PCX, "run", *flags, "--set=shapes.test=247", f"--out={scratch}/results"])
     for script, *arguments in (
         ["dgcnn.py"],
         ["commands.py"],
