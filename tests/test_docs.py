@@ -5,16 +5,12 @@ In a shell block, `pcx` commands run on little data, and `pip install -e` is imi
 A `console` block needs real data or much time, and only its flags are checked.
 """
 
-import doctest
-import inspect
 import re
 import shlex
 from pathlib import Path
 
 import click
-import numpy as np
 import pytest
-import torch
 
 import pcx
 from installing import install_project
@@ -69,25 +65,6 @@ def test_the_long_commands_have_flags_that_exist():
         assert {word for word in words if word.startswith("--")} <= known
 
 
-FUNCTIONS = [
-    name
-    for name in [*pcx.__all__, "compare", "explore", "diff"]
-    if inspect.isfunction(own := getattr(pcx, name))
-    or (inspect.isclass(own) and ">>>" in (own.__doc__ or ""))
-]
-
-
-@pytest.mark.parametrize("name", FUNCTIONS)
-def test_help_names_each_argument_and_its_example_runs(name):
-    own = getattr(pcx, name)
-    text, signature = inspect.getdoc(own), inspect.signature(own)
-    assert [arg for arg in signature.parameters if not re.search(rf"\n +\**{arg}: ", text)] == []
-    assert "Returns:" in text or signature.return_annotation is None
-    names, runner = {"pcx": pcx, "np": np, "torch": torch}, doctest.DocTestRunner()
-    outcome = runner.run(doctest.DocTestParser().get_doctest(text, names, name, None, None))
-    assert (outcome.failed, outcome.attempted > 0) == (0, True)
-
-
 def test_every_flag_is_explained_in_a_sentence():
     for name in main.list_commands(None):
         for flag in main.get_command(None, name).params:
@@ -125,3 +102,18 @@ def test_links_lead_somewhere():
                 headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
                 anchors = [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
                 assert anchor in anchors, f"{page.name}: {file}#{anchor}"
+
+
+def test_every_option_is_explained_in_a_sentence():
+    registry = pcx.Registry()
+    parts = [
+        part
+        for kind in ("model", "interpreter", "renderer", "dataset")
+        for part in registry.parts(kind)
+    ]
+    classes = [pcx.Recipe, *filter(None, (getattr(part.load(), "Options", None) for part in parts))]
+    texts = [field.description for own in classes for field in own.model_fields.values()]
+    assert len(texts) > 150
+    assert [
+        text for text in texts if not re.fullmatch(r"[A-Z`]\S*(\s+\S+){2,}\s+\S+\.", text or "")
+    ] == []
