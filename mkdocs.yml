@@ -19,10 +19,13 @@ plugins:
             show_root_full_path: false
             show_source: false
             heading_level: 3
+            filters: ["!^_", "!^model_config$"]
+            show_if_no_docstring: false
             docstring_options: { warn_missing_types: false }
 nav:
   - Start: index.md
   - Getting started: getting-started.md
+  - How pcx works: terms.md
   - Which method to use: choosing.md
   - Guides:
       - guides/mistake.md
@@ -57,9 +60,15 @@ nav:
       - plugins/model.md
       - plugins/renderer.md
       - embedding.md
+  - Python API:
+      - api/index.md
+      - api/results.md
+      - api/plugins.md
+      - api/explain.md
+      - api/nn.md
+      - api/commands.md
   - Reference:
       - reference.md
-      - api.md
       - formats.md
       - results.md
       - performance.md
