@@ -91,9 +91,23 @@ def test_latent_sliders_change_the_decoded_shape(visit):
         page.locator("#latent input").first.press("End")
         expect(page.locator(".legend").last).to_contain_text("distance moved")
         high = picture(settled(page), 2)
+        assert page.locator("#scores div span").first.bounding_box()["height"] < 50
         page.locator("#latent input").first.press("Home")
         page.wait_for_timeout(200)
         assert not np.array_equal(picture(settled(page), 2), high)
+        page.close()
+
+
+def test_a_click_between_points_explains_the_nearest(visit):
+    model = pcx.load_model(task="segmentation")
+    with pcx.explore(model, pcx.load_data("cars", limit=1)) as explorer:
+        page = settled(visit(explorer.url))
+        rows, columns = np.nonzero(picture(page)[..., 3])
+        above_the_roof = {"x": columns[0] / 2, "y": rows[0] / 2 - 3}
+        page.locator(".pane canvas").first.click(position=above_the_roof)
+        expect(page.locator("#clear-region")).to_contain_text("Region of 1 point")
+        ringed = np.argwhere((picture(settled(page)) == [208, 2, 27, 255]).all(2))
+        assert ringed.mean(0) == pytest.approx([rows[0], columns[0]], abs=12)
         page.close()
 
 

@@ -19,7 +19,7 @@ function orders() {
       };
     });
   return [
-    { name: "Drawn first" },
+    { name: live ? "In order" : "Drawn first" },
     ...worst,
     ...measures
       .filter((measure) => !measure.isGroup)
@@ -139,13 +139,7 @@ class Chooser {
     if (points) whenNear(canvas, () => paint(canvas, plainScene(points), { ...HOME, size: 1.5 }));
     const details = element("span", { className: "quiet" }, classTag(object, this.explorer.owners));
     const value = measure?.values.has(object)
-      ? [
-          element(
-            "span",
-            { className: "quiet" },
-            `${measure.name} ${format(measure.values.get(object))}`,
-          ),
-        ]
+      ? [element("span", { className: "quiet" }, measureText(measure, object))]
       : [];
     return element(
       "button",

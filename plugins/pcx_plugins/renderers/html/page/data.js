@@ -115,3 +115,9 @@ const measures = figures
         values: new Map(table.objects.map((object, row) => [object, column.cells[row]])),
       })),
   );
+
+/** A value such as "cluster 3" already says what it is. */
+function measureText({ name, values }, object) {
+  const value = format(values.get(object));
+  return value.startsWith(name) ? value : `${name} ${value}`;
+}

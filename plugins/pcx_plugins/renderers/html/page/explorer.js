@@ -247,9 +247,7 @@ class Explorer {
             ...(classes ? [classTag(object, this.owners)] : []),
             ...facts
               .slice(0, 5)
-              .map(({ name, values }) =>
-                element("span", {}, `${name} ${format(values.get(object))}`),
-              ),
+              .map((measure) => element("span", {}, measureText(measure, object))),
           ]
         : []),
     );

@@ -64,6 +64,12 @@ function ball(radius) {
   return balls.get(key);
 }
 
+const POINTER_REACH = 6 * OVERSAMPLING;
+/** The offsets of the pixels around the pointer, the nearest first. */
+const AROUND_POINTER = range(2 * POINTER_REACH + 1)
+  .flatMap((x, _, all) => all.map((y) => [x - POINTER_REACH, y - POINTER_REACH]))
+  .sort((a, b) => Math.hypot(...a) - Math.hypot(...b));
+
 const NOTHING_PAINTED = { pointAt: () => -1, placeOf: () => null, pointsNear: () => [] };
 
 /**
@@ -124,8 +130,13 @@ function paint(canvas, scene, camera = HOME, most = Infinity) {
   if (scene.marked >= 0) drawRing(context, ...project(scene.marked).slice(0, 2), 2 * radius + 6);
   const placeOf = (point) => project(point).map((value) => value / OVERSAMPLING);
   return {
-    pointAt: (x, y) =>
-      (owners[Math.round(y * OVERSAMPLING) * width + Math.round(x * OVERSAMPLING)] ?? 0) - 1,
+    /** The pointer often falls into a gap, and then finds the nearest point that can be seen. */
+    pointAt: (x, y) => {
+      const [column, row] = [x, y].map((value) => Math.round(value * OVERSAMPLING));
+      const ownerAt = ([right, down]) => owners[(row + down) * width + column + right];
+      const hit = AROUND_POINTER.find(ownerAt);
+      return hit ? ownerAt(hit) - 1 : -1;
+    },
     placeOf,
     /** At any depth, within `reach` of one of the places. */
     pointsNear: (places, reach) =>

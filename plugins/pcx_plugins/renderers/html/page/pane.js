@@ -39,11 +39,11 @@ class Pane {
       this.layerChoice,
       this.filterChoice,
     ];
-    this.viewer.node.append(this.status);
+    this.viewer.node.append(this.status, this.save);
     this.node = element(
       "div",
       { className: "pane" },
-      element("div", { className: "choices" }, ...choices, this.save, this.remove),
+      element("div", { className: "choices" }, ...choices, this.remove),
       this.viewer.node,
       this.caption,
       this.legend,
@@ -233,6 +233,9 @@ class Pane {
     this.drawnObject = this.explorer.object;
     this.drawnAnswer = this.figure.isLive ? this.job.answer : null;
     const scene = sceneOf(view, row.clouds[this.index], frame, limits, this.keys, this.only);
+    const region = this.explorer.question?.region;
+    if (region?.length === 1 && row.clouds[this.index].isInput && !this.drawnAnswer.blocks)
+      scene.marked ??= this.drawnAnswer.rows.indexOf(region[0]);
     this.viewer.show(scene, (point) => {
       const value = scene.values?.[point];
       const place = [..."xyz"].map(
