@@ -22,7 +22,7 @@ TIMED = """async (action) => {
     };
     if (action === "next") document.getElementById("next").click();
     else if (action === "zoom") document.getElementById("zoom-in").click();
-    else ["pointerdown", "pointermove", "pointerup"].forEach((name, at) => stroke(name, at ? 0.9 : 0.1));
+    else ["down", "move", "up"].forEach((name, at) => stroke(`pointer${name}`, at ? 0.9 : 0.1));
     if (action === "brush" && document.getElementById("undo").disabled)
         throw new Error("The stroke removed no point.");
     while (document.querySelector("[data-state=running], #scores[aria-busy=true]"))

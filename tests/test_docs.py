@@ -65,6 +65,15 @@ def test_the_long_commands_have_flags_that_exist():
         assert {word for word in words if word.startswith("--")} <= known
 
 
+def test_no_command_is_cut_short_in_the_help(cli):
+    assert "...\n" not in cli("--help").output.partition("Commands:")[2]
+
+
+def test_an_options_text_is_wrapped_as_one_paragraph(cli):
+    lines = cli("list entropy").output.partition("  --set")[2].splitlines()[1:]
+    assert [line for line in lines if not re.match(r"  --set| {6}\S", line)] == []
+
+
 def test_every_flag_is_explained_in_a_sentence():
     for name in main.list_commands(None):
         for flag in main.get_command(None, name).params:

@@ -44,7 +44,10 @@ def export_command(
     out: Path | None,
     overwrite: bool,
 ) -> None:
-    """Put a result's per-point values on all points of its files, beside the files' own fields."""
+    """Write a result's values onto all the points of its files.
+
+    The files' own fields are kept beside them.
+    """
     import pcx
     from pcx.commands.display import progress_bars
     from pcx.data.export.writers import WRITERS

@@ -12,7 +12,10 @@ from pcx.plugins.registry import Registry
 @click.command("list")
 @click.argument("name", required=False)
 def list_command(name: str | None) -> None:
-    """List the installed parts, or show the options of one (or of `train` or `wrap`)."""
+    """List the installed parts, or show the options of one.
+
+    NAME is a part, such as `entropy`. It may also be `train` or `wrap`.
+    """
     registry = Registry()
     parts = [part for kind in KINDS for part in registry.parts(kind)]
     if name is None:
@@ -67,4 +70,4 @@ def _show_options(owner: str, schema: type) -> None:
         shown = ",".join(map(str, default)) if isinstance(default, tuple | list) else default
         click.echo(f"  --set {owner}.{option}={'' if shown is None else shown}")
         if field.description:
-            click.echo(click.wrap_text(field.description, 96, " " * 6, " " * 6))
+            click.echo(click.wrap_text(" ".join(field.description.split()), 96, " " * 6, " " * 6))

@@ -77,10 +77,11 @@ def train_command(
     if not leads():
         return
     training = network.card.training
-    minutes = sum(epoch["seconds"] for epoch in training["history"]) / 60
+    seconds = sum(epoch["seconds"] for epoch in training["history"])
+    duration = f"{seconds:.1f} seconds" if seconds < 120 else f"{seconds / 60:.1f} minutes"
     for note in (*training["notes"], *network.card.notes):
         click.echo(f"Note: {note}")
-    click.echo(f"Trained on {training['objects']['train']:,} objects in {minutes:.1f} minutes.")
+    click.echo(f"Trained on {training['objects']['train']:,} objects in {duration}.")
     if "test" in training:
         click.echo(f"On {training['objects']['test']:,} test objects: {_figures(training['test'])}")
     words = ["pcx", "run", "--model", model, "--weights", str(out)]

@@ -268,7 +268,7 @@ class Explanation(_Map):
         statement = f"It explains {self.run.selection.describe(self.objects)}, for {choice}"
         statement += f"{self.scope}."
         if unusable := int((~stream["usable"]).sum()):
-            statement += f" {unusable:,} objects have nothing to explain for that."
+            statement += f" That question does not apply to {unusable:,} of the objects."
         captions = choice.captions(stream, self.objects)
         return self._result(
             statement, captions, target=str(choice), outputs=self.rows.get("target")

@@ -235,4 +235,4 @@ class TargetChoice:
         if self.signal not in PER_POINT_ANSWERS:
             return text
         default = "the points that are given that class" if self.is_class else "all points"
-        return f"{text}, summed over {self._region or default}"
+        return f"{text}, at {self._region or default}"

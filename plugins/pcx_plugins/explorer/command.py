@@ -32,9 +32,10 @@ _FOR_A_NEW_RUN = (
 @click.option("--no-browser", is_flag=True, help="Only print the address, and open no browser.")
 @commands.options_flags
 def explore_command(folder: Path | None, port: int, no_browser: bool, **flags: Any) -> None:
-    """Ask a model about any object in the browser, and see what changes its answer.
+    """Ask a model about any object, live in the browser.
 
-    Give the folder of an earlier result, or the flags of `pcx run`. Ctrl-C stops it.
+    Change the object there, and see what that does to the answer. Give the folder of an earlier
+    result, or the flags of `pcx run`. Ctrl-C stops it.
     """
     from pcx_plugins.explorer.explorer import Explorer, summary_for
 

@@ -25,7 +25,7 @@ _OBJECTS_IN_MAP = 5000
 _WEAK = 0.25
 _MEANINGS = {
     "clusters": "clusters found",
-    "kept": "share of objects that pass the loss filter",
+    "kept": "share of objects whose reconstruction error is usual",
     "noise": "share of those that are in no cluster",
     "silhouette": "mean over clustered objects: above 0.5 is distinct, below 0.25 is weak",
     "purity": "share of clustered objects that are of their cluster's commonest class",
@@ -141,7 +141,9 @@ class Clustering:
                     f"{asked} clusters were asked for, but the codes hold only {count}."
                 )
         if kept < len(labels):
-            findings.append(f"The filter left out {len(labels) - kept:,} for an unusual loss.")
+            findings.append(
+                f"Objects left out for an unusual reconstruction error: {len(labels) - kept:,}."
+            )
         if codes.shape[1] > MOST_DIMENSIONS:
             findings.append(
                 f"Distances are measured on the first {MOST_DIMENSIONS} principal components of "
