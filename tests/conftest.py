@@ -6,6 +6,7 @@ import torch
 from click.testing import CliRunner
 
 import pcx
+from drawn import lack
 from pcx.base.wording import in_command
 from pcx.cli import main
 
@@ -42,6 +43,16 @@ def demo():
 @pytest.fixture(scope="session")
 def shapes():
     return pcx.load_data("shapes", limit=20)
+
+
+@pytest.fixture(scope="session")
+def opengl():
+    from pcx_plugins.renderers.opengl import require_opengl
+
+    try:
+        require_opengl()
+    except pcx.PcxError:
+        lack("OpenGL")
 
 
 @pytest.fixture

@@ -17,11 +17,14 @@ SCORES = np.array([0.9, 0.2, 0.7, 0.8, 0.1, 0.5])
 HELD = np.array([0, 1, 2, 4])
 
 
+def lack(what):
+    """Skips the test. In CI, which installs everything, it fails."""
+    (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"needs {what}")
+
+
 def need(program):
-    """Its path. Without it a test is skipped, but in CI it fails."""
-    if not (found := shutil.which(program)):
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"needs {program} on PATH")
-    return found
+    """Its path."""
+    return shutil.which(program) or lack(f"{program} on PATH")
 
 
 def results_of(*figures, ids=None, up="z", notes=(), failures=None, result=None, **objects):

@@ -32,9 +32,12 @@ BRIEF = {
 
 
 @pytest.mark.parametrize("page", PAGES)
-def test_the_code_runs(page, cli, monkeypatch):
+def test_the_code_runs(page, cli, monkeypatch, request):
+    blocks = BLOCK.findall((ROOT / page).read_text(encoding="utf-8"))
+    if any("png" in code for _, code in blocks):
+        request.getfixturevalue("opengl")
     names = {"__name__": "page"} | PROPS.get(Path(page).name, dict)()
-    for language, code in BLOCK.findall((ROOT / page).read_text(encoding="utf-8")):
+    for language, code in blocks:
         if language == "sh":
             for line in code.replace("\\\n", " ").splitlines():
                 run_line(shlex.split(line, comments=True), cli, monkeypatch)
@@ -46,6 +49,8 @@ def test_the_code_runs(page, cli, monkeypatch):
 
 def run_line(words, cli, monkeypatch):
     match words:
+        case ["pcx", "new", kind, name] if name in (own.name for own in pcx.Registry().parts(kind)):
+            pytest.skip(f"{name} is installed already, as after following the page")
         case ["pcx", command, *rest]:
             names_objects = "_test_" in shlex.join(rest) or "run" in rest  # A sample may lack them.
             brief = [] if names_objects else re.findall(r"(\S+) (\S+)", BRIEF.get(command, ""))

@@ -11,6 +11,7 @@ from pcx.figures import Clouds, Table, View
 from pcx.results.sketches import sketch
 
 
+@pytest.mark.usefixtures("opengl")
 def test_a_saved_result_is_drawn_without_torch_and_as_it_was():
     results = study()
     pcx.save_results(results, "saved")

@@ -24,9 +24,11 @@ from pcx_plugins.renderers.window import Browser
 SMALL = {"png": {"dpi": 60}}
 RENDER = [sys.executable, "-m", "pcx", "render", "out"]
 SCREENLESS = {name: value for name, value in os.environ.items() if "DISPLAY" not in name}
+with_opengl = pytest.mark.usefixtures("opengl")
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="takes Linux's OpenGL away")
 
 
+@with_opengl
 def test_every_chart_and_cloud_is_drawn_and_names_stay_text():
     names, before = ("$\\nonsense$", "<b>&", "_hidden"), dict(matplotlib.rcParams)
     files = pcx.render(study(names[::-1]), "out", "png", options=SMALL)
@@ -41,6 +43,7 @@ def test_every_chart_and_cloud_is_drawn_and_names_stay_text():
 
 
 @pytest.mark.parametrize("up", ["y", "z"])
+@with_opengl
 def test_a_picture_is_upright_and_compared_views_share_a_scale(up):
     points = pole("xyz".index(up)) + 5000
     height = points.sum(2) - 15000
@@ -59,6 +62,7 @@ def test_a_picture_is_upright_and_compared_views_share_a_scale(up):
     assert abs(blueness[1]).max() < 10
 
 
+@with_opengl
 def test_objects_can_be_chosen_by_name():
     pcx.render(study(), "out", "png", options={"png": {"dpi": 60, "objects": "object_4"}})
     assert {file.name[:8] for file in Path("out/png/method/maps").iterdir()} == {"object_4"}
@@ -66,6 +70,7 @@ def test_objects_can_be_chosen_by_name():
         pcx.render(study(), "out", "png", options={"png": {"objects": "object_3"}})
 
 
+@with_opengl
 def test_degenerate_figures_are_drawn():
     values = np.array([[np.nan] * 5, [0] * 5, [np.inf, 1, 1, 1, 1]])
     view = View(name="", points=np.zeros((3, 5, 3)), values=values, emphasis=True)
@@ -99,6 +104,7 @@ def test_without_opengl_the_package_is_named_and_the_other_renderers_go_on():
     assert Path("out/report.html").exists()
 
 
+@with_opengl
 def test_the_windows_keys_reach_every_object_view_and_figure():
     results = study()
     figures = [("method", figure) for figure in results["method"].figures[:2]]
@@ -123,6 +129,7 @@ def test_the_windows_keys_reach_every_object_view_and_figure():
 
 
 @on_linux
+@with_opengl
 def test_the_window_opens_on_a_screen_and_closes_with_q():
     pcx.save_results(study(), "out")
     script = f"""
@@ -136,6 +143,7 @@ def test_the_window_opens_on_a_screen_and_closes_with_q():
     assert (done.returncode, done.stdout) == (0, "No file was written.\n"), done.stderr
 
 
+@with_opengl
 def test_ids_that_are_long_or_not_latin(demo, shapes):
     ids = ["椅子の模型" * 30, "x" * 400]
     results = pcx.interpret(demo, replace(shapes.take([0, 1]), ids=ids), "cam")
