@@ -62,6 +62,7 @@ def test_help_names_each_argument(name):
 def test_the_example_runs(name, monkeypatch):
     monkeypatch.setattr("pcx.commands.process._keep_heap_warm", lambda: None)
     names, text = {"pcx": pcx, "np": np, "torch": torch}, inspect.getdoc(DOCUMENTED[name])
+    assert "\nExamples:\n" in text  # Under another heading, the site shows it as a quotation.
     example = doctest.DocTestParser().get_doctest(text, names, name, None, None)
     outcome = doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE).run(example)
     assert (outcome.failed, outcome.attempted > 0) == (0, True)

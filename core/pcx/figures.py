@@ -33,7 +33,7 @@ class View(Record):
         emphasis: Whether larger values get larger markers, and the largest is marked.
         captions: A caption for each object, or none at all.
 
-    Example:
+    Examples:
         >>> points = np.random.default_rng(0).random((2, 64, 3))
         >>> pcx.figures.View(name="Height", points=points, values=points[..., 1]).scale
         'sequential'
@@ -79,7 +79,7 @@ class Clouds(_Titled):
         layout: Whether the views are alternatives, belong side by side, or are the frames of a
             sequence.
 
-    Example:
+    Examples:
         >>> view = pcx.figures.View(name="Input", points=np.zeros((2, 64, 3)))
         >>> pcx.figures.Clouds(title="Two objects", objects=[0, 5], views=(view,)).kind
         'clouds'
@@ -115,7 +115,7 @@ class Table(_Titled):
             object is.
         worst_first: The column by which the rows run from the worst object to the best, if they do.
 
-    Example:
+    Examples:
         >>> table = pcx.figures.Table(title="Sizes", columns={"size": [3, 1]}, objects=[0, 5])
         >>> table.columns["size"].tolist()
         [3, 1]
@@ -151,7 +151,7 @@ class Series(Record):
         objects: The position of the object that each value belongs to.
         muted: Whether it is only the background of the others, such as a baseline or noise.
 
-    Example:
+    Examples:
         >>> pcx.figures.Series(name="loss", x=[1, 2], y=torch.tensor([0.5, 0.25])).y.tolist()
         [0.5, 0.25]
     """
@@ -185,7 +185,7 @@ class Chart(_Titled):
         levels: Named values to mark, such as the chance level: along x in a histogram, else along
             y.
 
-    Example:
+    Examples:
         >>> bars = pcx.figures.Series(name="accuracy", x=["cup", "bed"], y=[0.9, 0.7])
         >>> pcx.figures.Chart(title="By class", kind="bar", series=(bars,), y_limits=(0, 1)).kind
         'bar'

@@ -17,7 +17,7 @@ def compiled(loop: _Loop) -> _Loop:
     Returns:
         The compiled function.
 
-    Example:
+    Examples:
         >>> @pcx.compiled
         ... def total(values):
         ...     return values.sum()

@@ -17,7 +17,7 @@ def resolve_device(name: str | torch.device) -> torch.device:
     Returns:
         The device.
 
-    Example:
+    Examples:
         >>> pcx.resolve_device("cpu")
         device(type='cpu')
     """
@@ -39,7 +39,7 @@ def device_of(model: nn.Module) -> torch.device:
     Returns:
         The device of its first parameter, or the CPU if it has none.
 
-    Example:
+    Examples:
         >>> pcx.device_of(torch.nn.Linear(3, 8))
         device(type='cpu')
     """
@@ -59,7 +59,7 @@ def clouds_per_pass(points: int, device: torch.device) -> int:
     Returns:
         The batch size.
 
-    Example:
+    Examples:
         >>> pcx.clouds_per_pass(1024, torch.device("cpu"))
         4
     """

@@ -9,7 +9,7 @@ from pcx.base.wording import for_reader
 class PcxError(Exception):
     """Wrong usage or input. The message names the cause and the remedy.
 
-    Example:
+    Examples:
         >>> try:
         ...     pcx.load_data("shapes", limit=0)
         ... except pcx.PcxError as error:
@@ -24,7 +24,7 @@ class PcxError(Exception):
 class PluginError(PcxError):
     """A plugin failed. The message names the plugin and the package that it came from.
 
-    Example:
+    Examples:
         >>> issubclass(pcx.PluginError, pcx.PcxError)
         True
     """
@@ -40,7 +40,7 @@ def listing(names: Iterable[object], most: int = 12) -> str:
     Returns:
         The text.
 
-    Example:
+    Examples:
         >>> pcx.listing("abcd", most=2)
         'a, b and 2 more'
     """
@@ -60,7 +60,7 @@ def unknown(what: str, name: object, choices: Iterable[str]) -> PcxError:
     Returns:
         The error, to be raised.
 
-    Example:
+    Examples:
         >>> print(pcx.unknown("axis", "w", "xyz"))
         There is no axis 'w'. Choose from: x, y, z.
     """

@@ -41,7 +41,7 @@ def check_writable(folder: StrPath) -> None:
     Args:
         folder: It need not exist, and is not made.
 
-    Example:
+    Examples:
         >>> pcx.check_writable("results/today")
     """
     with _writing_to(folder := Path(folder)):

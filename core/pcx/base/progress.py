@@ -14,6 +14,6 @@ def silent(task: str, done: int, total: int) -> None:
         done: How much of it is done.
         total: How much there is.
 
-    Example:
+    Examples:
         >>> pcx.silent("Reading", 1, 10)
     """

@@ -19,7 +19,7 @@ def seeded(seed: int, device: torch.device | None = None) -> Iterator[None]:
     Returns:
         A context manager.
 
-    Example:
+    Examples:
         >>> with pcx.seeded(0):
         ...     weights = torch.rand(3)
     """

@@ -27,7 +27,7 @@ def progress_bars() -> Iterator[Progress]:
     Returns:
         A context manager that gives a function to pass as `progress`.
 
-    Example:
+    Examples:
         >>> with pcx.commands.progress_bars() as progress:
         ...     data = pcx.load_data("shapes", limit=4, points=64, progress=progress)
     """
@@ -77,7 +77,7 @@ def show_table(results: Results, name: str) -> None:
         results: Those of a run or a study.
         name: The name of the result.
 
-    Example:
+    Examples:
         >>> results = pcx.interpret(pcx.load_model(), pcx.load_data(limit=2), "accuracy")
         >>> pcx.commands.show_table(results, "accuracy")  # doctest: +ELLIPSIS
         Model  dgcnn...
@@ -96,7 +96,7 @@ def show_summary(results: Results) -> None:
     Args:
         results: Those of a run or a study.
 
-    Example:
+    Examples:
         >>> results = pcx.interpret(pcx.load_model(), pcx.load_data(limit=2), "accuracy")
         >>> pcx.commands.show_summary(results)  # doctest: +ELLIPSIS
         Model  dgcnn...

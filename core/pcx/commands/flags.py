@@ -59,7 +59,7 @@ def options_flags(command: Command) -> Command:
     Returns:
         The same function.
 
-    Example:
+    Examples:
         >>> import click
         >>> [flag.name for flag in click.command(pcx.commands.options_flags(lambda **_: 0)).params]
         ['assignments', 'config']
@@ -92,7 +92,7 @@ def settings_flags(command: Command) -> Command:
     Returns:
         The same function.
 
-    Example:
+    Examples:
         >>> import click
         >>> [flag.name for flag in click.command(pcx.commands.settings_flags(lambda **_: 0)).params]
         ['assignments', 'config', 'overwrite']
@@ -110,7 +110,7 @@ def data_flags(command: Command) -> Command:
     Returns:
         The same function.
 
-    Example:
+    Examples:
         >>> import click
         >>> [flag.name for flag in click.command(pcx.commands.data_flags(lambda **_: 0)).params]
         ['data', 'limit', 'points', 'up', 'seed', 'device']
@@ -152,7 +152,7 @@ def truth_flags(command: Command) -> Command:
     Returns:
         The same function.
 
-    Example:
+    Examples:
         >>> import click
         >>> [flag.name for flag in click.command(pcx.commands.truth_flags(lambda **_: 0)).params]
         ['targets', 'label_field', 'label_map']
@@ -184,7 +184,7 @@ def task_flag(command: Command) -> Command:
     Returns:
         The same function.
 
-    Example:
+    Examples:
         >>> import click
         >>> click.command(pcx.commands.task_flag(lambda task: 0)).params[0].opts
         ['--task']
@@ -203,7 +203,7 @@ def inputs_flag(command: Command) -> Command:
     Returns:
         The same function.
 
-    Example:
+    Examples:
         >>> import click
         >>> click.command(pcx.commands.inputs_flag(lambda inputs: 0)).params[0].opts
         ['--inputs']
@@ -221,7 +221,7 @@ def listed(text: str | None) -> list[str]:
     Returns:
         The words.
 
-    Example:
+    Examples:
         >>> pcx.commands.listed("xyz, color")
         ['xyz', 'color']
     """
@@ -238,7 +238,7 @@ def dataset_name(source: Any, registry: Registry) -> str:
     Returns:
         The plugin's name.
 
-    Example:
+    Examples:
         >>> np.savetxt("scan.xyz", np.eye(3))
         >>> pcx.commands.dataset_name("scan.xyz", pcx.Registry())
         'files'
@@ -258,7 +258,7 @@ def gather_settings(assignments: Iterable[str], in_use: Collection[str]) -> Tabl
     Returns:
         The options, by the name of their part.
 
-    Example:
+    Examples:
         >>> import click
         >>> with click.Context(click.Command("mine")):
         ...     pcx.commands.gather_settings(["dgcnn.k=10"], ["dgcnn"])
@@ -290,7 +290,7 @@ def part_names(registry: Registry, kind: Kind, wanted: Iterable[str]) -> list[st
     Returns:
         The names.
 
-    Example:
+    Examples:
         >>> pcx.commands.part_names(pcx.Registry(), "renderer", ["html", "html"])
         ['html']
     """
@@ -307,7 +307,7 @@ def only(settings: Tables, *parts: str) -> Tables:
     Returns:
         Their options.
 
-    Example:
+    Examples:
         >>> pcx.commands.only({"dgcnn": {"k": 10}, "html": {"sketches": False}}, "dgcnn")
         {'dgcnn': {'k': 10}}
     """

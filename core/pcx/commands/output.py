@@ -29,7 +29,7 @@ def output_flags(command: Command) -> Command:
     Returns:
         The same function.
 
-    Example:
+    Examples:
         >>> import click
         >>> [flag.name for flag in click.command(pcx.commands.output_flags(lambda **_: 0)).params]
         ['examples', 'renderers', 'as_json']
@@ -66,7 +66,7 @@ class Output:
         settings: All the options, from `gather_settings`.
         registry: Where to find the renderers.
 
-    Example:
+    Examples:
         >>> pcx.commands.Output(None, ["html"], False, False, {}, pcx.Registry()).renderers
         ['html']
     """

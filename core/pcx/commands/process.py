@@ -23,7 +23,7 @@ def set_up_process() -> bool:
     Returns:
         Whether other processes share the work.
 
-    Example:
+    Examples:
         >>> pcx.commands.set_up_process()
         False
     """
@@ -54,7 +54,7 @@ def leads() -> bool:
     Returns:
         False only under torchrun, for every rank but 0.
 
-    Example:
+    Examples:
         >>> pcx.commands.leads()
         True
     """

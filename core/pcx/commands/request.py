@@ -42,7 +42,7 @@ def run_flags(command: Command) -> Command:
     Returns:
         The same function.
 
-    Example:
+    Examples:
         >>> import click
         >>> click.command(pcx.commands.run_flags(lambda **_: 0)).params[0].name
         'model'
@@ -121,7 +121,7 @@ class RunRequest:
         registry: Where to find the parts.
         other_parts: The names of any further parts that --set may address.
 
-    Example:
+    Examples:
         >>> import click
         >>> @click.command
         ... @pcx.commands.run_flags

@@ -24,7 +24,7 @@ class Blocks(pydantic.BaseModel):
             corner, at the height of the scene's lowest point. `mean` is the block's centroid,
             `corner` its lowest corner, and `scene` the scene's lowest corner.
 
-    Example:
+    Examples:
         >>> pcx.Blocks(size=1.5).origin
         'middle'
     """
@@ -48,7 +48,7 @@ class Block:
         scene_lower: The least x, y and z of the whole scene.
         scene_upper: The greatest x, y and z of the whole scene.
 
-    Example:
+    Examples:
         >>> block = pcx.Block(np.ones((4, 3)), {}, np.zeros(3), np.full(3, 2.0))
         >>> (block.points / block.scene_upper)[0]
         array([0.5, 0.5, 0.5])

@@ -44,7 +44,7 @@ class ModelCard(pydantic.BaseModel):
         weights: The file that the weights were read from.
         notes: What a reader of any result from this model should be told.
 
-    Example:
+    Examples:
         >>> card = pcx.load_model().card
         >>> card.task, card.classes, card.up
         ('classification', 10, 'y')

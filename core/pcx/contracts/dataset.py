@@ -36,7 +36,7 @@ class Computed:
         length: How many arrays there are.
         make: Is given a position, and returns the array there.
 
-    Example:
+    Examples:
         >>> clouds = pcx.Computed(1000, lambda index: np.full((64, 3), index))
         >>> len(clouds), clouds[7].shape
         (1000, (64, 3))
@@ -107,7 +107,7 @@ class PointLabels:
             class.
         standard_names: The names that the files' format gives to the labels' numbers.
 
-    Example:
+    Examples:
         >>> pcx.load_data("cars", label_map={"wheel": "ignore"}).point_labels.mapping
         {'wheel': 'ignore'}
     """
@@ -141,7 +141,7 @@ class Batch:
         fields: Float32 values by name, each shaped (B, N, C). In a run they are those that the
             model takes, in its order.
 
-    Example:
+    Examples:
         >>> batch = pcx.load_data("shapes", points=64).batch([0, 5])
         >>> batch.points.shape, batch.indices.tolist()
         (torch.Size([2, 64, 3]), [0, 5])
@@ -210,7 +210,7 @@ class Dataset:
         options: The options that its plugin was opened with.
         notes: What was assumed or changed, for the reader of any result on this data.
 
-    Example:
+    Examples:
         >>> data = pcx.Dataset(name="two", clouds=np.ones((2, 64, 3)), ids=["a", "b"])
         >>> [batch.ids for batch in data]
         [('a', 'b')]

@@ -48,7 +48,7 @@ class Field(pydantic.BaseModel):
         range: For a colour, the values of black and white. For another field, the bounds that its
             values must keep.
 
-    Example:
+    Examples:
         >>> color = pcx.Field.parse("color:0..255")
         >>> color.channels, color.range
         (3, (0.0, 255.0))
@@ -133,7 +133,7 @@ def turned_inputs(
     Returns:
         The new (B, N, C) inputs.
 
-    Example:
+    Examples:
         >>> inputs, fields = torch.ones(1, 1, 6), [pcx.Field.parse("normal")]
         >>> pcx.turned_inputs(inputs, fields, -inputs[..., :3], torch.neg).sum()
         tensor(-6.)

@@ -37,7 +37,7 @@ class Trace(Signals):
         batch: The objects that the model was given.
         graph: The same signals with their autograd graph, if an interpreter sets `wants_graph`.
 
-    Example:
+    Examples:
         >>> (trace,) = pcx.testing.example_run().traces([0, 1], {"scores"})
         >>> trace.scores.shape, len(trace.batch.ids)
         (torch.Size([2, 10]), 2)
@@ -147,7 +147,7 @@ class Selection(Protocol):
         likely: The positions of most of the examples, which are known without a pass.
         count: How many examples were asked for.
 
-    Example:
+    Examples:
         >>> selection = pcx.testing.example_run().selection
         >>> selection.describe(selection.choose(4))
         'all 4 objects'
@@ -212,7 +212,7 @@ class Run(Passes):
             split, if any.
         memory: What has been found out about the model, so that the run need not try it again.
 
-    Example:
+    Examples:
         >>> run = pcx.testing.example_run()
         >>> run.signals(run.inputs(run.examples), {"scores"}).scores.shape
         torch.Size([4, 10])
@@ -249,7 +249,7 @@ class Interpreter(Protocol):
             `features:NAME` asks for one layer only, and `answer` for the signal that the model's
             task ends in. The constructor may change the needs.
 
-    Example:
+    Examples:
         >>> class Count:
         ...     needs = frozenset()
         ...     def __init__(self, options, run):
@@ -319,7 +319,7 @@ class Explains(Protocol):
 
     A subclass of `pcx.explain.Explanation` needs no such method.
 
-    Example:
+    Examples:
         >>> class Height:
         ...     def explain(self, inputs, targets):
         ...         return inputs[..., 1]

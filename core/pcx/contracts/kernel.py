@@ -47,7 +47,7 @@ def linear(kernel: _Declared) -> _Declared:
     Returns:
         The same function.
 
-    Example:
+    Examples:
         >>> @pcx.linear
         ... def offset(x_i, x_j):
         ...     return x_j - x_i

@@ -33,7 +33,7 @@ class Layer:
             nearest row.
         class_token: A row that stands for the whole cloud and lies nowhere, shaped (B, C).
 
-    Example:
+    Examples:
         >>> points = torch.tensor([[[0.0, 0, 0], [1, 0, 0], [9, 0, 0]]])
         >>> layer = pcx.Layer(torch.ones(1, 2, 8), points, centers=points[:, [0, 2]])
         >>> layer.on_points(torch.tensor([[5, 7]]))
@@ -132,7 +132,7 @@ class Attention:
             are the layer's rows. A class token comes next, and then any other that lies nowhere.
         layer: The layer that says where the tokens lie.
 
-    Example:
+    Examples:
         >>> layer = pcx.Layer(torch.ones(1, 4, 8), torch.rand(1, 4, 3))
         >>> attention = pcx.Attention(torch.full((1, 2, 4, 4), 0.25), layer)
         >>> attention.layer.on_points(attention.weights.mean((1, 2)))

@@ -30,7 +30,7 @@ class HeldFilters:
         values: What each then gives. It is shaped (C,), or (B, 1, C) for other values in each
             cloud.
 
-    Example:
+    Examples:
         >>> held = pcx.HeldFilters(torch.tensor([True, False]), torch.zeros(2))
         >>> held.applied_to(torch.ones(1, 1, 2))
         tensor([[[0., 1.]]])
@@ -74,7 +74,7 @@ class Model(nn.Module):
             the fields.
         remedies: For a signal that is not offered: how to get a model that offers it.
 
-    Example:
+    Examples:
         >>> model = pcx.load_model()
         >>> model.main_layer, model.answer
         ('conv5', 'scores')
@@ -203,7 +203,7 @@ class Preset:
         recipe: How it is trained.
         options: Values for the model's `Options`.
 
-    Example:
+    Examples:
         >>> pcx.Preset(pcx.Recipe(epochs=5), {"k": 10}).recipe.epochs
         5
     """
@@ -220,7 +220,7 @@ class ImportedWeights:
         card: What is known about the model and its training data.
         tensors: The weights, under the names that the pcx model has for them.
 
-    Example:
+    Examples:
         >>> card = pcx.ModelCard(model="mine", classes=2)
         >>> list(pcx.ImportedWeights(card, {"head.weight": torch.ones(2, 8)}).tensors)
         ['head.weight']
@@ -251,7 +251,7 @@ class Trainable(Model):
         takes_fields: Whether it sizes its input by `card.fields`.
         adjustable: The options that may still change after training.
 
-    Example:
+    Examples:
         >>> class Linear(pcx.Trainable):
         ...     def __init__(self, card, options, kernel):
         ...         super().__init__(card, options, kernel)
@@ -375,7 +375,7 @@ def evaluating(model: nn.Module) -> Iterator[None]:
     Returns:
         A context manager.
 
-    Example:
+    Examples:
         >>> with pcx.evaluating(net := torch.nn.Dropout()):
         ...     net.training
         False

@@ -75,7 +75,7 @@ class Normalization(pydantic.BaseModel):
         radii: For `shared_scale`, the radii of the smallest and of the largest training cloud.
         extent: For `box`, where the training data lay.
 
-    Example:
+    Examples:
         >>> pcx.Normalization(kind="unit_sphere")(np.array([[0.0, 0, 0], [4, 0, 0]]))[:, 0]
         array([-1.,  1.])
     """

@@ -33,7 +33,7 @@ class Cloud:
         label_names: What the format's standard calls the numbers in `label`. None stands for no
             label.
 
-    Example:
+    Examples:
         >>> cloud = pcx.Cloud(np.zeros((5, 3)), fields={"heat": np.arange(5)})
         >>> list(cloud.fields)
         ['heat']
@@ -55,7 +55,7 @@ class ReadRequest:
         fields: Whether the fields are wanted. If not, a reader may save the time.
         columns: For a file that does not describe its columns, their number or their names.
 
-    Example:
+    Examples:
         >>> pcx.ReadRequest(columns=4).fields
         True
     """

@@ -14,7 +14,7 @@ Share = Annotated[float, Field(ge=0, lt=1)]
 class Recipe(Options):
     """How a model is trained. `--set train.OPTION=VALUE` changes one of these.
 
-    Example:
+    Examples:
         >>> pcx.Recipe(epochs=10, learning_rate=0.1).learning_rate_at(0.5)
         0.05
     """

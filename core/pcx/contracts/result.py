@@ -23,7 +23,7 @@ class PointMap(Record):
             known.
         outputs: The class or output that each row explains.
 
-    Example:
+    Examples:
         >>> heights = pcx.PointMap(values=np.zeros((2, 64)), objects=[0, 5])
         >>> list(pcx.Result(maps={"heights": heights}).arrays)
         ['heights', 'objects']
@@ -62,7 +62,7 @@ class Result(Record):
         arrays: The full numbers, for further work. A leading axis of objects follows the run's
             order.
 
-    Example:
+    Examples:
         >>> result = pcx.interpret(pcx.load_model(), pcx.load_data(limit=4), "accuracy")["accuracy"]
         >>> result.metrics["accuracy"], result.arrays["scores"].shape
         (1.0, (4, 10))

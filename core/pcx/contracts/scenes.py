@@ -20,7 +20,7 @@ class Scene:
         rows: Which of those points each block holds, shaped (blocks, N).
         first_block: Its first block's position among the run's objects. The others follow.
 
-    Example:
+    Examples:
         >>> scene = pcx.Scene("room", np.zeros((3, 3)), rows=np.array([[0, 1], [1, 2]]))
         >>> scene.stitched(np.array([[1.0, 2], [4, 5]])).tolist()
         [1.0, 3.0, 5.0]
@@ -74,7 +74,7 @@ class Scenes(Sequence[Scene]):
             it up.
         upright: Turns a scene's points so that the model's axis is up, as in figures.
 
-    Example:
+    Examples:
         >>> room = pcx.Scene("room", np.zeros((3, 3)), rows=np.array([[0, 1], [1, 2]]))
         >>> scenes = pcx.Scenes([room], np.array([0, 0]), np.array([2, 2]), upright=np.asarray)
         >>> scenes.of_block(1)[1].tolist()

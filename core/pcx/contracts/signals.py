@@ -46,7 +46,7 @@ class Signals:
     Attributes:
         values: The signals by name.
 
-    Example:
+    Examples:
         >>> run = pcx.testing.example_run()
         >>> run.signals(run.inputs([0]), {"features"}).features["conv1"].shape
         torch.Size([1, 128, 16])

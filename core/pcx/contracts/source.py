@@ -21,7 +21,7 @@ class DataRequest:
         progress: Call it with a task's name, the amount done and the total, during long work.
         registry: Where readers of files are found, besides the installed ones.
 
-    Example:
+    Examples:
         >>> pcx.DataRequest(points=512).path is None
         True
     """
@@ -47,7 +47,7 @@ class DataSource(Protocol):
     Attributes:
         splits: The names of the splits that the data comes in. It is empty if there are none.
 
-    Example:
+    Examples:
         >>> class Noise:
         ...     splits = ()
         ...     def __init__(self, options, request):

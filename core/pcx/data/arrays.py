@@ -19,7 +19,7 @@ def channels_last(array: NDArray[Any]) -> NDArray[Any]:
     Returns:
         The points, shaped (..., N, C), with x, y and z first.
 
-    Example:
+    Examples:
         >>> pcx.channels_last(np.zeros((3, 500))).shape
         (500, 3)
     """
@@ -44,7 +44,7 @@ def channel_axis(shape: tuple[int, ...]) -> int | None:
     Returns:
         The axis, or None if no array of that shape can hold points.
 
-    Example:
+    Examples:
         >>> pcx.channel_axis((8, 500, 3)) in (2, -1)
         True
     """

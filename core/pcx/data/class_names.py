@@ -13,7 +13,7 @@ def in_natural_order(names: Iterable[str]) -> list[str]:
     Returns:
         The sorted names.
 
-    Example:
+    Examples:
         >>> pcx.in_natural_order(["10", "9"])
         ['9', '10']
     """

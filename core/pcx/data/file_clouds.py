@@ -40,7 +40,7 @@ class FileClouds:
             `label`.
         read_labels: Reads one of those files.
 
-    Example:
+    Examples:
         >>> from pathlib import Path
         >>> np.savetxt("scan.xyz", np.random.default_rng(0).random((500, 3)))
         >>> pcx.FileClouds([Path("scan.xyz")], pcx.DataRequest(points=64))[0].shape

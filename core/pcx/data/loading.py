@@ -81,7 +81,7 @@ def load_data(
     Returns:
         The `Dataset`. Clouds in files are read when they are needed.
 
-    Example:
+    Examples:
         >>> len(pcx.load_data("shapes", "test", limit=20))
         20
         >>> pcx.load_data(np.ones((2, 64, 3)), labels=["cat", "dog"]).class_names

@@ -27,7 +27,7 @@ class Readers:
     Attributes:
         suffixes: All those that can be read, in lower case and with their dots.
 
-    Example:
+    Examples:
         >>> ".laz" in pcx.Readers().suffixes
         True
     """
@@ -107,7 +107,7 @@ def read_cloud(
         `points` as float64 (N, 3), and `fields`: `color` from 0 to 1, `normal`, `intensity`,
         `label`, and any other under the file's own name. A mesh always has normals.
 
-    Example:
+    Examples:
         >>> np.savetxt("scan.csv", np.eye(4), delimiter=",", header="x,y,z,heat", comments="")
         >>> list(pcx.read_cloud("scan.csv").fields)
         ['heat']
@@ -125,7 +125,7 @@ def read_points(path: StrPath, *, columns: Columns | None = None) -> Floats:
     Returns:
         The finite points or vertices, as float64 (N, 3).
 
-    Example:
+    Examples:
         >>> np.savetxt("scan.xyz", np.arange(15).reshape(5, 3))
         >>> pcx.read_points("scan.xyz").shape
         (5, 3)

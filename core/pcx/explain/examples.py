@@ -23,7 +23,7 @@ class ExampleRows(Rows):
         run: The run.
         extract: Is given a trace and some of its rows, and returns those rows' columns by name.
 
-    Example:
+    Examples:
         >>> run = pcx.testing.example_run()
         >>> kept = pcx.explain.ExampleRows(run, lambda trace, rows: {"own": trace.scores[rows]})
         >>> kept.of(run.examples, {"scores"})["own"].shape

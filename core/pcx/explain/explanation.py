@@ -37,7 +37,7 @@ class DrawOptions(Options):
 class ExplanationOptions(TargetOptions, DrawOptions):
     """The options that every explanation has. By default it explains all objects.
 
-    Example:
+    Examples:
         >>> pcx.explain.ExplanationOptions(target="chair:table").objects is None
         True
     """
@@ -49,7 +49,7 @@ class ExplanationOptions(TargetOptions, DrawOptions):
 class SampleOptions(ExplanationOptions):
     """The options of a costly explanation, which by default explains a sample of the objects.
 
-    Example:
+    Examples:
         >>> pcx.explain.SampleOptions().objects
         40
     """
@@ -64,7 +64,7 @@ class Attributes(Protocol):
 
     It gets all the checks of `faithfulness`.
 
-    Example:
+    Examples:
         >>> issubclass(pcx.explain.Explanation, pcx.explain.Attributes)
         True
     """
@@ -90,7 +90,7 @@ def concentration(values: NDArray[Any]) -> float:
     Returns:
         The mean share of the absolute values. It is 0.1 for even maps, and at most 1.
 
-    Example:
+    Examples:
         >>> pcx.explain.concentration(np.eye(10))
         1.0
     """
@@ -227,7 +227,7 @@ class Explanation(_Map):
         sparse: Whether few points carry the map, so that they need larger markers.
         scope: What else a reader must know, to follow the target in a sentence.
 
-    Example:
+    Examples:
         >>> class Slope(pcx.explain.Explanation):
         ...     def attribute(self, inputs, target):
         ...         with pcx.explain.differentiating(inputs) as live:
@@ -282,7 +282,7 @@ class LayerExplanation(Explanation):
         options: An instance of its `Options` class, which has the option `layer`.
         run: The run.
 
-    Example:
+    Examples:
         >>> class Strength(pcx.explain.LayerExplanation):
         ...     def attribute(self, inputs, target):
         ...         return self.run.signals(inputs, {"features"}).features[self.layer].sum(2)
@@ -311,7 +311,7 @@ class GradientExplanation(LayerExplanation):
         options: An instance of its `Options` class, which has the option `layer`.
         run: The run.
 
-    Example:
+    Examples:
         >>> class Product(pcx.explain.GradientExplanation):
         ...     def from_graph(self, signals, target):
         ...         layer, output = signals.layers[self.layer], target.value(signals[target.signal])
@@ -384,7 +384,7 @@ class FeatureExplanation(_Map):
         options: An instance of its `Options` class, which has the option `layer`.
         run: The run.
 
-    Example:
+    Examples:
         >>> class Peak(pcx.explain.FeatureExplanation):
         ...     def values(self, layer):
         ...         return layer.on_points(layer.rows.amax(2))

@@ -10,7 +10,7 @@ from pcx.plugins.options import Options
 class LayerOptions(Options):
     """The option of a method that reads one layer. `one_layer` resolves it.
 
-    Example:
+    Examples:
         >>> pcx.explain.LayerOptions(layer="conv2").layer
         'conv2'
     """
@@ -29,7 +29,7 @@ def chosen_layers(run: Run, names: Sequence[str]) -> list[str]:
     Returns:
         Each layer's name once.
 
-    Example:
+    Examples:
         >>> pcx.explain.chosen_layers(pcx.testing.example_run(), [])
         ['conv1', 'conv2', 'conv3', 'conv4', 'conv5']
     """
@@ -49,7 +49,7 @@ def one_layer(run: Run, options: LayerOptions) -> str:
     Returns:
         The name of the layer that they give, or else of the model's default one.
 
-    Example:
+    Examples:
         >>> pcx.explain.one_layer(pcx.testing.example_run(), pcx.explain.LayerOptions())
         'conv5'
     """

@@ -38,7 +38,7 @@ def averaged(
         The columns. For a random model they are means, with `noise` and `draws` added. Columns of
         whole numbers are those of the first draw.
 
-    Example:
+    Examples:
         >>> run = pcx.testing.example_run()
         >>> list(pcx.explain.averaged(run, lambda: {"values": run.points([0])[..., 1]}))
         ['values']

@@ -26,7 +26,7 @@ def pass_size(inputs: Tensor) -> int:
     Returns:
         The batch size.
 
-    Example:
+    Examples:
         >>> pcx.explain.pass_size(torch.zeros(1, 512, 3))
         8
     """
@@ -47,7 +47,7 @@ def outputs(run: Run, inputs: Tensor, signal: str) -> Tensor:
     Returns:
         That signal, with a row for each cloud.
 
-    Example:
+    Examples:
         >>> run = pcx.testing.example_run()
         >>> pcx.explain.outputs(run, run.inputs([0, 1])[:, :5], "scores").shape
         torch.Size([2, 10])
@@ -71,7 +71,7 @@ def measure(run: Run, inputs: Tensor, target: Target, form: Form = "score") -> T
     Returns:
         The number for each cloud, shaped (M,).
 
-    Example:
+    Examples:
         >>> run = pcx.testing.example_run()
         >>> target = pcx.explain.Target(signal="scores", output=torch.tensor([3]))
         >>> pcx.explain.measure(run, run.inputs([0, 1]), target).shape
@@ -90,7 +90,7 @@ def selected(inputs: Tensor, rows: Tensor) -> Tensor:
     Returns:
         The smaller clouds, shaped (M, n, C).
 
-    Example:
+    Examples:
         >>> pcx.explain.selected(torch.arange(4).view(1, 4, 1), torch.tensor([[3, 1]])).flatten()
         tensor([1, 3])
     """
@@ -116,7 +116,7 @@ def neutral_inputs(inputs: Tensor, card: ModelCard) -> Tensor:
         The clouds collapsed onto their centroids. A field with a range, such as a colour, is in the
         middle of it. Labels stay as they are, and other fields are zero.
 
-    Example:
+    Examples:
         >>> inputs = torch.tensor([[[0.0, 0, 0], [2, 4, 6]]])
         >>> pcx.explain.neutral_inputs(inputs, pcx.ModelCard(model="any"))[0, 0]
         tensor([1., 2., 3.])
@@ -139,7 +139,7 @@ def differentiating(inputs: Tensor) -> Iterator[Tensor]:
     Returns:
         A context manager that gives a copy of `inputs` to pass to the model.
 
-    Example:
+    Examples:
         >>> with torch.no_grad(), pcx.explain.differentiating(torch.ones(2)) as live:
         ...     (3 * live).requires_grad
         True
@@ -162,7 +162,7 @@ def gradient(
     Returns:
         The gradient, shaped like `source`.
 
-    Example:
+    Examples:
         >>> with pcx.explain.differentiating(torch.ones(2)) as live:
         ...     pcx.explain.gradient(3 * live, live)
         tensor([3., 3.])

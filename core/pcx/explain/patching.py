@@ -13,7 +13,7 @@ from pcx.explain.target import Target
 class PatchOptions(SampleOptions):
     """The options of a costly explanation that removes patches of points.
 
-    Example:
+    Examples:
         >>> pcx.explain.PatchOptions().patches
         32
     """
@@ -35,7 +35,7 @@ def patches(points: Tensor, count: int) -> Tensor:
     Returns:
         The number of each point's patch, shaped (N,).
 
-    Example:
+    Examples:
         >>> pcx.explain.patches(torch.arange(12.0).view(4, 3), 2)
         tensor([0, 0, 1, 1])
     """
@@ -67,7 +67,7 @@ def removable_patches(cloud: Tensor, count: int, target: Target) -> Tensor:
     Returns:
         The number of each point's patch. The region's points get −1.
 
-    Example:
+    Examples:
         >>> region = torch.tensor([[True, False, False]])
         >>> target = pcx.explain.Target(signal="segmentation", region=region)
         >>> pcx.explain.removable_patches(torch.arange(9.0).view(3, 3), 2, target)

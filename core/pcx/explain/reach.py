@@ -32,7 +32,7 @@ def passing_all_gradients() -> Iterator[None]:
     Returns:
         A context manager.
 
-    Example:
+    Examples:
         >>> values = torch.tensor([1.0, 2.0], requires_grad=True)
         >>> with pcx.explain.passing_all_gradients():
         ...     pcx.explain.gradient(values.amax(0), values)

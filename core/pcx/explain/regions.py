@@ -31,7 +31,7 @@ class Region:
     Attributes:
         mask: Is given the model's answer and the batch, and returns the region as a (B, N) mask.
 
-    Example:
+    Examples:
         >>> print(pcx.explain.Region("sphere:0,0,0,0.5", pcx.testing.example_run("segmentation")))
         the points within 0.5 of 0, 0, 0
     """
@@ -129,7 +129,7 @@ def region_view(points: Any, masks: NDArray[np.bool_]) -> View:
     Returns:
         A view for a `pcx.figures.Clouds`.
 
-    Example:
+    Examples:
         >>> pcx.explain.region_view(np.zeros((1, 2, 3)), np.array([[True, False]])).name
         'Region'
     """

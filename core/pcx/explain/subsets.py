@@ -33,7 +33,7 @@ class Subsets:
         cloud: One object's inputs, shaped (N, C).
         target: That object's target.
 
-    Example:
+    Examples:
         >>> run = pcx.testing.example_run()
         >>> target = pcx.explain.Target(signal="scores", output=torch.tensor([3]))
         >>> cloud = run.inputs([0])[0]
@@ -93,7 +93,7 @@ def shortcut_layer(run: Run, signal: str) -> str | None:
     Returns:
         The layer whose maxima alone give the answer, or None if subsets need whole passes.
 
-    Example:
+    Examples:
         >>> pcx.explain.shortcut_layer(pcx.testing.example_run(), "scores") is None
         True
     """

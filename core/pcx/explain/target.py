@@ -29,7 +29,7 @@ class Target:
         original: For an autoencoder, the whole object that a reconstruction should match, shaped
             (B, N, 3).
 
-    Example:
+    Examples:
         >>> first, second = torch.tensor([0]), torch.tensor([1])
         >>> target = pcx.explain.Target(signal="scores", output=first, against=second)
         >>> target.value(torch.tensor([[5.0, 2.0, 0.0]]))
@@ -127,7 +127,7 @@ def log_odds(scores: Tensor, classes: Tensor) -> Tensor:
     Returns:
         The log-odds, shaped (B,) or (B, N).
 
-    Example:
+    Examples:
         >>> pcx.explain.log_odds(torch.tensor([[3.0, 1.0]]), torch.tensor([0]))
         tensor([2.])
     """

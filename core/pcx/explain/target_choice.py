@@ -21,7 +21,7 @@ from pcx.plugins.options import Options
 class TargetOptions(Options):
     """The option of a method that has a target. `TargetChoice` resolves it.
 
-    Example:
+    Examples:
         >>> pcx.explain.TargetOptions(target="label").target
         'label'
     """
@@ -41,7 +41,7 @@ class TargetChoice:
         run: The run.
         signal: What to read in place of the model's answer.
 
-    Example:
+    Examples:
         >>> options = pcx.explain.TargetOptions(target="chair:table")
         >>> print(pcx.explain.TargetChoice(options, pcx.testing.example_run()))
         the class chair and not the class table

@@ -26,7 +26,7 @@ def scene_figures(
         A figure for each of the first three scenes that have several such blocks. A run without
         scenes gets none.
 
-    Example:
+    Examples:
         >>> pcx.explain.scene_figures(pcx.testing.example_run(), "Height", np.arange(4), [])
         []
     """

@@ -29,7 +29,7 @@ def fingerprint(part: Part) -> str:
     Returns:
         The hash, as text.
 
-    Example:
+    Examples:
         >>> edge, full = (pcx.Registry().find("kernel", name) for name in ("edge", "full"))
         >>> pcx.fingerprint(edge) == pcx.fingerprint(full)
         False

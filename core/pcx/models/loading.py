@@ -67,7 +67,7 @@ def load_model(
     Returns:
         The model, whose `card` says how it is to be fed.
 
-    Example:
+    Examples:
         >>> pcx.load_model("dgcnn", kernel="edge")(torch.rand(2, 100, 3)).shape
         torch.Size([2, 10])
     """
@@ -159,7 +159,7 @@ def save_model(model: Model, path: StrPath, *, overwrite: bool = False) -> None:
         path: The file to write, which usually ends in .safetensors.
         overwrite: Whether to replace a file that is there.
 
-    Example:
+    Examples:
         >>> pcx.save_model(pcx.load_model(), "copy.safetensors")
     """
     if Path(path).exists() and not overwrite:

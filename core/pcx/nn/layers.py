@@ -27,7 +27,7 @@ class SharedLayer(nn.Module):
         outputs: The channels that it gives.
         slope: The LeakyReLU's slope below zero. With 0 it is a ReLU.
 
-    Example:
+    Examples:
         >>> pcx.nn.SharedLayer(3, 32)(torch.rand(2, 64, 3)).shape
         torch.Size([2, 64, 32])
     """
@@ -67,7 +67,7 @@ class PointConvolution(nn.Module):
         outputs: The channels that it gives.
         slope: The LeakyReLU's slope below zero. With 0 it is a ReLU.
 
-    Example:
+    Examples:
         >>> layer = pcx.nn.PointConvolution(lambda x_i, x_j: x_j - x_i, 3, 32)
         >>> layer(torch.rand(2, 64, 3), k=10).shape
         torch.Size([2, 64, 32])
@@ -151,7 +151,7 @@ class TwoLayerEdgeConvolution(nn.Module):
         outputs: The channels that it gives.
         slope: The LeakyReLU's slope below zero. With 0 it is a ReLU.
 
-    Example:
+    Examples:
         >>> pcx.nn.TwoLayerEdgeConvolution(3, 16, 32)(torch.rand(2, 64, 3), k=10).shape
         torch.Size([2, 64, 32])
     """

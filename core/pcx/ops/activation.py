@@ -33,7 +33,7 @@ def point_activation(
     Returns:
         LeakyReLU(norm(values)).
 
-    Example:
+    Examples:
         >>> pcx.ops.point_activation(torch.rand(2, 64, 16), torch.nn.BatchNorm1d(16), 0.2).shape
         torch.Size([2, 64, 16])
     """
@@ -63,7 +63,7 @@ def edge_activation(
     Returns:
         The maxima, shaped (B, M, C).
 
-    Example:
+    Examples:
         >>> parts, norm = torch.rand(2, 64, 32), torch.nn.BatchNorm1d(16)
         >>> pcx.ops.edge_activation(parts, pcx.ops.nearest_neighbors(parts, 5), norm, 0.2).shape
         torch.Size([2, 64, 16])

@@ -15,7 +15,7 @@ def chamfer(first: Tensor, second: Tensor) -> Tensor:
     Returns:
         For each pair, the mean squared distance to the other cloud, in both directions, added.
 
-    Example:
+    Examples:
         >>> pcx.ops.chamfer(torch.zeros(1, 4, 3), torch.ones(1, 9, 3))
         tensor([6.])
     """
@@ -32,7 +32,7 @@ def squared_gaps(points: Tensor, other: Tensor) -> Tensor:
     Returns:
         The squared distances, shaped (B, M).
 
-    Example:
+    Examples:
         >>> pcx.ops.squared_gaps(torch.zeros(1, 2, 3), torch.ones(1, 9, 3))
         tensor([[3., 3.]])
     """

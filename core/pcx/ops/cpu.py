@@ -49,7 +49,7 @@ def on_cpu_path(values: Tensor, channels: int = LANES) -> bool:
     Returns:
         If false, plain torch operators must do the work.
 
-    Example:
+    Examples:
         >>> pcx.ops.on_cpu_path(torch.ones(3)), pcx.ops.on_cpu_path(torch.ones(3).double())
         (True, False)
     """
@@ -70,7 +70,7 @@ def run_tiles(loop: Callable[..., None], clouds: int, extent: int, step: int, *a
         step: Each tile starts at a multiple of this.
         *args: The loop's further arguments. Tensors are passed as contiguous NumPy arrays.
 
-    Example:
+    Examples:
         >>> def number(tiles, out):
         ...     for cloud, start, stop in tiles:
         ...         out[cloud, start:stop] = cloud

@@ -42,7 +42,7 @@ def two_edge_layers(
     Returns:
         The maxima, shaped (B, M, D).
 
-    Example:
+    Examples:
         >>> parts, first, second = torch.rand(2, 64, 32), *map(torch.nn.BatchNorm1d, (16, 32))
         >>> rows = pcx.ops.nearest_neighbors(parts, 5)
         >>> pcx.ops.two_edge_layers(parts, rows, first, torch.rand(32, 16), second, 0.2).shape

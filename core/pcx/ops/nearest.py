@@ -34,7 +34,7 @@ def nearest_rows(queries: Tensor, points: Tensor) -> Tensor:
     Returns:
         The rows of the nearest points, shaped (B, M).
 
-    Example:
+    Examples:
         >>> pcx.ops.nearest_rows(torch.tensor([[[0.0, 0, 0.9]]]), torch.eye(3)[None])
         tensor([[2]])
     """

@@ -25,7 +25,7 @@ def nearest_neighbors(features: Tensor, k: int, centers: int | None = None) -> T
     Returns:
         The neighbours' rows in any order, shaped (B, centers or N, k).
 
-    Example:
+    Examples:
         >>> line = torch.tensor([[[0.0], [1.0], [5.0]]])
         >>> pcx.ops.nearest_neighbors(line, 2).sort().values.tolist()
         [[[0, 1], [0, 1], [1, 2]]]
@@ -53,7 +53,7 @@ def gather_neighbors(features: Tensor, neighbors: Tensor) -> Tensor:
     Returns:
         Their features, shaped (B, M, k, C).
 
-    Example:
+    Examples:
         >>> points = torch.rand(2, 64, 3)
         >>> pcx.ops.gather_neighbors(points, pcx.ops.nearest_neighbors(points, 5)).shape
         torch.Size([2, 64, 5, 3])

@@ -23,7 +23,7 @@ def by_cell(points: Floats) -> Integers:
     Returns:
         The points' rows in that order.
 
-    Example:
+    Examples:
         >>> pcx.ops.by_cell(np.array([[1, 1, 1], [0, 0, 0]], np.float32)).tolist()
         [1, 0]
     """

@@ -24,7 +24,7 @@ def pointwise(values: Tensor, weight: Tensor, bias: Tensor | None = None) -> Ten
     Returns:
         The mapped values, shaped (..., D).
 
-    Example:
+    Examples:
         >>> pcx.ops.pointwise(torch.ones(1, 3), torch.ones(2, 3))
         tensor([[3., 3.]])
     """

@@ -21,7 +21,7 @@ def max_and_mean(features: Tensor) -> Tensor:
     Returns:
         All the maxima and then all the means, shaped (B, 2C).
 
-    Example:
+    Examples:
         >>> pcx.ops.max_and_mean(torch.tensor([[[1.0], [3.0]]]))
         tensor([[3., 2.]])
     """

@@ -21,7 +21,7 @@ def subset_maxima(features: Tensor, kept: Tensor) -> Tensor:
     Returns:
         The maxima, shaped (S, C).
 
-    Example:
+    Examples:
         >>> kept = torch.tensor([[True, False], [True, True]])
         >>> pcx.ops.subset_maxima(torch.tensor([[1.0], [4.0]]), kept).tolist()
         [[1.0], [4.0]]

@@ -17,7 +17,7 @@ Settings = Mapping[str, Mapping[str, Any]]
 class Options(pydantic.BaseModel):
     """The base of a part's `Options`. A docstring under a field is its help text.
 
-    Example:
+    Examples:
         >>> class Mine(pcx.Options):
         ...     sizes: tuple[int, ...] = (8,)
         >>> Mine(sizes="16,32").sizes
@@ -90,7 +90,7 @@ def options_of(part: Part, settings: Settings | None) -> Options:
     Returns:
         An instance of the part's `Options`.
 
-    Example:
+    Examples:
         >>> lime = pcx.Registry().find("interpreter", "lime")
         >>> pcx.options_of(lime, {"lime": {"patches": "8"}}).patches
         8

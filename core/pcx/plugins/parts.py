@@ -32,7 +32,7 @@ class Part:
         target: The part itself, or an entry point or a file that is imported only by `load`.
         distribution: The package that it comes from, if any.
 
-    Example:
+    Examples:
         >>> print(pcx.Registry().find("kernel", "edge"))
         kernel 'edge' (from pcx-interpret)
     """

@@ -23,7 +23,7 @@ class Registry:
     Args:
         installed: With False, it starts empty.
 
-    Example:
+    Examples:
         >>> registry = pcx.Registry()
         >>> registry.add("kernel", "offset", lambda x_i, x_j: x_j - x_i)
         >>> registry.find("kernel", "offset").name

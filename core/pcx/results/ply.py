@@ -32,7 +32,7 @@ def encode_ply(
     Returns:
         The file's content.
 
-    Example:
+    Examples:
         >>> pcx.encode_ply(np.zeros((2, 3)), {"heat": np.ones(2)})[:3]
         b'ply'
     """

@@ -19,7 +19,7 @@ class Renderer(Protocol):
     Args:
         options: An instance of its `Options` class.
 
-    Example:
+    Examples:
         >>> class Names:
         ...     def __init__(self, options):
         ...         pass
@@ -73,7 +73,7 @@ def render(
     Returns:
         The paths of the files.
 
-    Example:
+    Examples:
         >>> data = pcx.load_data("shapes", limit=4)
         >>> results = pcx.interpret(pcx.load_model(), data, ["cam"])
         >>> pcx.render(results, "run").pop().name

@@ -29,7 +29,7 @@ class Objects(Record):
         gram_objects: The positions of the objects on which `pcx diff` compares layers.
         layer_grams: For each layer, the products between the mean features of the `gram_objects`.
 
-    Example:
+    Examples:
         >>> objects = pcx.interpret(pcx.load_model(), pcx.load_data(limit=2), "accuracy").objects
         >>> (objects.predicted == objects.labels).tolist()
         [True, True]
@@ -63,7 +63,7 @@ class DataRecord(Record):
         seed: The seed by which the points were chosen.
         location: Where the data lay. It is kept out of result.json and of all that is drawn.
 
-    Example:
+    Examples:
         >>> results = pcx.interpret(pcx.load_model(), pcx.load_data(limit=2), "accuracy")
         >>> results.provenance.data.name, results.provenance.data.split
         ('shapes', 'test')
@@ -91,7 +91,7 @@ class PartRecord(Record):
         distribution: The package that it came from.
         options: The values of all its options.
 
-    Example:
+    Examples:
         >>> results = pcx.interpret(pcx.load_model(), pcx.load_data(limit=1), "occlusion")
         >>> results.provenance.interpreters["occlusion"].options["patches"]
         32
@@ -120,7 +120,7 @@ class Provenance(Record):
         weights_location: Where the weights lay. It is kept out of result.json and of all that is
             drawn.
 
-    Example:
+    Examples:
         >>> results = pcx.interpret(pcx.load_model(), pcx.load_data(limit=2), "accuracy", seed=3)
         >>> results.provenance.seed, results.provenance.model.kernel
         (3, 'edge')
@@ -178,7 +178,7 @@ class Results(Mapping[str, Result]):
         provenance: How the run was made.
         failures: Why each interpreter that is missing from the results failed.
 
-    Example:
+    Examples:
         >>> results = pcx.interpret(pcx.load_model(), pcx.load_data(limit=2), ["accuracy", "cam"])
         >>> list(results), results.failures
         (['accuracy', 'cam'], {})

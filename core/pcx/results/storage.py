@@ -32,7 +32,7 @@ def save_results(results: Results, folder: StrPath, *, overwrite: bool = False) 
     Returns:
         The path of result.json.
 
-    Example:
+    Examples:
         >>> data = pcx.load_data("shapes", limit=4)
         >>> results = pcx.interpret(pcx.load_model(), data, ["cam"])
         >>> pcx.save_results(results, "run").name
@@ -74,7 +74,7 @@ def load_results(folder: StrPath) -> Results:
     Returns:
         The results, as `interpret` gave them.
 
-    Example:
+    Examples:
         >>> data = pcx.load_data("shapes", limit=4)
         >>> results = pcx.interpret(pcx.load_model(), data, ["cam"])
         >>> list(pcx.load_results(pcx.save_results(results, "run")))

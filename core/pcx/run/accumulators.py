@@ -13,7 +13,7 @@ from torch import Tensor
 class Rows(Mapping[str, NDArray[Any]]):
     """Collects values of the objects batch by batch, and gives each column back as one array.
 
-    Example:
+    Examples:
         >>> rows = pcx.Rows()
         >>> rows.add(size=torch.tensor([1, 2]))
         >>> rows.add(size=[3])
@@ -53,7 +53,7 @@ class Rows(Mapping[str, NDArray[Any]]):
 class Sums(Rows):
     """Adds the batches' values up, in float64, so that its size does not grow with the data.
 
-    Example:
+    Examples:
         >>> sums = pcx.Sums()
         >>> sums.add(counts=[1, 0])
         >>> sums.add(counts=[2, 5])

@@ -21,7 +21,7 @@ class ProcessGroup:
         rank: This process's number.
         size: How many processes there are.
 
-    Example:
+    Examples:
         >>> pcx.ProcessGroup(rank=1, size=2).share(count=8, step=2).tolist()
         [4, 5, 6, 7]
     """

@@ -59,7 +59,7 @@ def interpret(
     Returns:
         Each interpreter's `Result`. One that fails is listed in `failures`, unless all do.
 
-    Example:
+    Examples:
         >>> data = pcx.load_data("shapes", limit=4)
         >>> results = pcx.interpret(pcx.load_model(), data, ["cam"])
         >>> results["cam"].arrays["values"].shape

@@ -65,7 +65,7 @@ class Session:
         registry: Where to find the parts.
         progress: Called with a task's name, the amount done and the total.
 
-    Example:
+    Examples:
         >>> session = pcx.Session(pcx.load_model(), pcx.load_data("shapes", limit=4))
         >>> session.interpret_object("gradcam", 2).arrays["values"].shape
         (1, 1024)

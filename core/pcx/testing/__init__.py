@@ -34,7 +34,7 @@ def check(kind: Kind, part: Any, *, data: StrPath | None = None) -> None:
         part: A name, `FILE.py:NAME`, or the function or class itself.
         data: A sample for a data-set plugin to read, or for an interpreter to run on.
 
-    Example:
+    Examples:
         >>> pcx.testing.check("renderer", "csv")
     """
     failed = [str(outcome) for outcome in outcomes(kind, part, data=data) if outcome.failed]
@@ -53,7 +53,7 @@ def outcomes(kind: Kind, part: Any, *, data: StrPath | None = None) -> Iterator[
     Returns:
         Each check's outcome, as soon as it is made.
 
-    Example:
+    Examples:
         >>> print(next(pcx.testing.outcomes("kernel", "edge")))
         Can be imported: passed.
     """

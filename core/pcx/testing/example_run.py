@@ -21,7 +21,7 @@ def example_run(task: Task | None = None, *, objects: int = 4, points: int = 128
     Returns:
         The run. Its model's weights are frozen.
 
-    Example:
+    Examples:
         >>> pcx.testing.example_run().inputs([0, 1]).shape
         torch.Size([2, 128, 3])
     """

@@ -24,7 +24,7 @@ class Outcome:
         status: Whether it passed, failed or was skipped.
         advice: How to mend a failure, why a check was skipped, or a tip.
 
-    Example:
+    Examples:
         >>> print(pcx.testing.Outcome("Prints nothing", "failed", "Return text as findings."))
         Prints nothing: failed. Return text as findings.
     """

@@ -32,7 +32,7 @@ class Objective(nn.Module):
         model: The model.
         recipe: The recipe, which says how clouds are augmented.
 
-    Example:
+    Examples:
         >>> objective = pcx.training.Objective(pcx.load_model(), pcx.Recipe(jitter=0.01))
         >>> objective(pcx.load_data(points=64).batch([0, 1])).shape
         torch.Size([])

@@ -54,7 +54,7 @@ class Plan:
         test: The test data, which is not yet prepared.
         registry: Where to find the parts.
 
-    Example:
+    Examples:
         >>> plan = pcx.training.make_plan("dgcnn", "shapes", preset="tiny", limit=20, points=64)
         >>> plan.build("center", seed=0).card.kernel
         'center'
@@ -133,7 +133,7 @@ def make_plan(
     Returns:
         The plan, which builds the networks.
 
-    Example:
+    Examples:
         >>> len(pcx.training.make_plan("dgcnn", "shapes", limit=20, points=64).train)
         20
     """

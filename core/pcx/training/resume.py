@@ -31,7 +31,7 @@ def exclusively(out: Path, *, wait: bool = False) -> Iterator[None]:
     Returns:
         A context manager.
 
-    Example:
+    Examples:
         >>> from pathlib import Path
         >>> with pcx.training.exclusively(out := Path("mine.safetensors")):
         ...     pcx.save_model(pcx.load_model(), out)

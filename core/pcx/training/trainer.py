@@ -86,7 +86,7 @@ def train(
     Returns:
         The trained model, in evaluation mode.
 
-    Example:
+    Examples:
         >>> model = pcx.train("dgcnn", "shapes", preset="tiny", epochs=1, limit=20, points=64)
         >>> len(model.card.training["history"])
         1
@@ -164,7 +164,7 @@ def fit(
         progress: Called with a task's name, the amount done and the total.
         on_epoch: Called with each epoch's figures.
 
-    Example:
+    Examples:
         >>> plan = pcx.training.make_plan("dgcnn", "shapes", epochs=1, limit=20, points=64)
         >>> pcx.training.fit(network := plan.build(None, 0), plan, 0, None, pcx.ProcessGroup())
         >>> len(network.card.training["history"])
@@ -212,7 +212,7 @@ def finish(network: Trainable, path: Path) -> None:
         network: The trained network.
         path: The path that `fit` was given.
 
-    Example:
+    Examples:
         >>> from pathlib import Path
         >>> pcx.training.finish(pcx.load_model(), Path("mine.safetensors"))
     """

@@ -34,7 +34,7 @@ class Explorer:
     Attributes:
         url: The page's address. Whoever has it, on this machine, can ask the model.
 
-    Example:
+    Examples:
         >>> explorer = pcx.explore(pcx.load_model(), pcx.load_data("shapes", limit=4))
         >>> explorer.url.startswith("http://localhost:")
         True
@@ -119,7 +119,7 @@ def explore(
     Returns:
         The running explorer, with its `url`.
 
-    Example:
+    Examples:
         >>> with pcx.explore(pcx.load_model(), pcx.load_data("shapes", limit=8)) as explorer:
         ...     explorer.url.startswith("http://localhost:")
         True

@@ -39,7 +39,7 @@ class Carried:
         path: The file that holds just this object, if there is one.
         read_fields: Reads the object's own fields. The property `fields` calls it once.
 
-    Example:
+    Examples:
         >>> results = pcx.interpret(pcx.load_model(), pcx.load_data(limit=1), "gradcam")
         >>> [list(carried.values) for carried in pcx.carry_back(results)]
         [['gradcam.values']]
@@ -81,7 +81,7 @@ def carry_back(
     Returns:
         Each object with all its points, and the results' values on them.
 
-    Example:
+    Examples:
         >>> data = pcx.load_data("shapes", limit=4)
         >>> results = pcx.interpret(pcx.load_model(), data, ["cam"])
         >>> first = next(pcx.carry_back(results))

@@ -40,7 +40,7 @@ def with_objects_drawn(
     Returns:
         Results to pass to `render`.
 
-    Example:
+    Examples:
         >>> results = pcx.interpret(pcx.load_model(), "shapes", ["cam"], examples=2)
         >>> redrawn = pcx.with_objects_drawn(results, "chair_test_008")
         >>> len(redrawn["cam"].figures[0].objects)

@@ -60,7 +60,7 @@ def wrap(
     Returns:
         A model for `interpret` and `explore`.
 
-    Example:
+    Examples:
         >>> from torch import nn
         >>> net = nn.Sequential(nn.Conv1d(3, 8, 1), nn.AdaptiveMaxPool1d(1), nn.Flatten())
         >>> pcx.wrap(net, task="embedding").card.task

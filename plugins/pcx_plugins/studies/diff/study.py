@@ -34,7 +34,7 @@ def diff(
         Results to render or save, with those of `answers`, `measures`, `layers` and `maps` that
         apply to the two.
 
-    Example:
+    Examples:
         >>> data = pcx.load_data("shapes", limit=10)
         >>> models = [pcx.load_model(kernel=name) for name in ("edge", "center")]
         >>> list(pcx.diff(*(pcx.interpret(model, data, ["cam"]) for model in models)))

@@ -92,7 +92,7 @@ def compare(
     Returns:
         The verdict and its evidence. A kernel that fails is listed in `failures`.
 
-    Example:
+    Examples:
         >>> brief = {"seeds": 1, "epochs": 1, "limit": 20, "points": 64, "preset": "tiny"}
         >>> "verdict" in pcx.compare(["center"], out="study", **brief)
         True
