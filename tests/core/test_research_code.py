@@ -55,6 +55,17 @@ def test_code_that_names_cuda(line):
         torch.zeros(1).cuda()
 
 
+@pytest.mark.parametrize("message", ["Found no NVIDIA driver", "No HIP GPUs are available"])
+@pytest.mark.parametrize("code", [{"more": "self.cuda()"}, {"before": "x = x.cuda()"}])
+def test_other_builds_of_torch_have_other_words_for_a_missing_gpu(message, code, monkeypatch):
+    def refuse():
+        raise RuntimeError(message)
+
+    monkeypatch.setattr(torch.cuda, "_lazy_init", refuse)
+    written(**code)
+    assert pcx.load_model("net.py:Net")(clouds()).isfinite().all()
+
+
 @pytest.mark.parametrize(
     ("width", "given"),
     [

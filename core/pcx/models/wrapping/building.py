@@ -14,7 +14,7 @@ from torch import nn
 
 from pcx.base.errors import PcxError
 from pcx.base.seeding import seeded
-from pcx.models.wrapping.cuda import cuda_as
+from pcx.models.wrapping.cuda import cuda_as, is_about_cuda
 from pcx.models.wrapping.feed import describe
 from pcx.models.wrapping.script import is_script, needed_part
 from pcx.plugins.user_files import UserFile, importable
@@ -47,7 +47,7 @@ def build(target: str) -> nn.Module:
     try:
         net = _built(source, name, call, target)
     except PcxError as error:
-        if "cuda" not in str(error.__cause__).lower():
+        if not is_about_cuda(str(error.__cause__)):
             raise
         with cuda_as(torch.device("cpu")):
             net = _built(source, name, call, target)

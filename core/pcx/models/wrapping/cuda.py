@@ -1,10 +1,10 @@
 """Lets code that names CUDA run on another device."""
 
+import re
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
-from unittest.mock import patch
 
 import torch
 from torch.overrides import TorchFunctionMode
@@ -15,9 +15,16 @@ _TYPES = ("Float", "Double", "Half", "Long", "Int", "Short", "Byte", "Bool")
 _ONE_AT_A_TIME = threading.RLock()
 
 
+def is_about_cuda(failure: str) -> bool:
+    """Each build of torch has its own words for a missing GPU."""
+    return bool(re.search(r"cuda|nvidia|hip gpus", failure, re.IGNORECASE))
+
+
 @contextmanager
 def cuda_as(device: torch.device) -> Iterator[None]:
     """Inside, what is sent to CUDA goes to `device`. Afterwards torch is as it was."""
+    from unittest.mock import patch  # Slow to import, and few networks need it.
+
     # These are no operators, so a mode does not see them.
     stand_ins: dict[str, Any] = {
         f"{name}Tensor": getattr(torch, f"{name}Tensor") for name in _TYPES

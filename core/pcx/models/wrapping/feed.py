@@ -15,6 +15,7 @@ from pcx.base.seeding import seeded_everywhere
 from pcx.base.torch_internals import pytree
 from pcx.contracts.fields import Field, columns_of
 from pcx.models.wrapping.conventions import Convention, Given
+from pcx.models.wrapping.cuda import cuda_as
 from pcx.models.wrapping.split import Split
 from pcx.models.wrapping.tensors import tensors_in
 
@@ -71,11 +72,8 @@ class Feed:
 
     def run(self, work: Callable[[], Any], seed: int = 0) -> Any:
         """Any of the network's code, in the conditions that it expects."""
-        device, surroundings = device_of(self.net), nullcontext()
-        if self.names_cuda:
-            from pcx.models.wrapping.cuda import cuda_as  # Few networks need its imports.
-
-            surroundings = cuda_as(device)  # type: ignore[assignment]
+        device = device_of(self.net)
+        surroundings = cuda_as(device) if self.names_cuda else nullcontext()
         # The default type is that of the constants which the network makes.
         usual = torch.float64 if self.dtype == torch.float64 else torch.float32
         with seeded_everywhere(seed, device), default_dtype(usual), surroundings:

@@ -11,6 +11,7 @@ from torch import nn
 from pcx.base.errors import PcxError
 from pcx.contracts.fields import XYZ, Field, columns_of, parse_inputs
 from pcx.models.wrapping.conventions import CategoryForm, Convention, conventions
+from pcx.models.wrapping.cuda import is_about_cuda
 from pcx.models.wrapping.feed import Call, Feed, are_alike, main_output
 from pcx.models.wrapping.options import WrapOptions, ask
 
@@ -70,7 +71,7 @@ class _Trials:
         # What torch says of a wrong guess would only puzzle the user.
         with warnings.catch_warnings(action="ignore"):
             failure = feed.failure()
-        if failure and "cuda" in failure.lower() and not self._names_cuda:
+        if failure and is_about_cuda(failure) and not self._names_cuda:
             self._names_cuda = True
             return self.tried(feed)
         if failure:
