@@ -110,7 +110,8 @@ def shortcut_layer(run: Run, signal: str) -> str | None:
 def _holds(run: Run, cloud: Tensor, layer: str, signal: str) -> bool:
     """Tried on a random half of the cloud, and on one side of it."""
     half = torch.rand(len(cloud), generator=torch.Generator().manual_seed(0)).to(cloud) < 0.5
-    kept = torch.stack([half, cloud[:, :3].sum(1) >= cloud[:, :3].sum(1).quantile(0.75)])
+    along = cloud[:, :3].sum(1)
+    kept = torch.stack([half, along >= along.sort().values[3 * len(along) // 4]])
     with suppress(PcxError):
         features = _rows(run, cloud, layer)
         if len(features) != len(cloud) or not half.any():

@@ -27,7 +27,9 @@ def point_saliency(inputs: Tensor, gradients: Tensor, neutral: Tensor, alpha: fl
     On its way, its fields go to their `neutral` values.
     """
     points = inputs[..., :3]
-    offsets = points - points.quantile(0.5, dim=1, keepdim=True)
+    # `median` takes the lower of the two middle values, and `quantile` may need float64.
+    middle = [(points.shape[1] - 1) // 2, points.shape[1] // 2]
+    offsets = points - points.sort(1).values[:, middle].mean(1, keepdim=True)
     ways = torch.cat([offsets, (inputs - neutral)[..., 3:]], dim=2)
     return -(gradients * ways).sum(2) * offsets.square().sum(2).pow(alpha / 2)
 
