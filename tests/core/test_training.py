@@ -52,6 +52,20 @@ def test_an_interrupted_run_resumes_to_the_same_weights(optimizer):
     assert [path.name for path in Path().glob("m*")] == ["m"]
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's list of mapped files")
+def test_a_resumed_run_keeps_no_file_mapped():
+    """Windows would refuse to replace it after the next epoch."""
+    with pytest.raises(KeyboardInterrupt):
+        pcx.train("dgcnn", "shapes", "m", **SMALL, on_epoch=interrupt_after(1))
+    mapped = []
+
+    def look(_):
+        mapped.append(str(Path.cwd()) in Path("/proc/self/maps").read_text())
+
+    pcx.train("dgcnn", "shapes", "m", **SMALL, on_epoch=look)
+    assert mapped == [False, False]
+
+
 def test_another_run_does_not_resume_or_destroy_it():
     with pytest.raises(KeyboardInterrupt):
         pcx.train("dgcnn", "shapes", "m", **SMALL, on_epoch=interrupt_after(1))
