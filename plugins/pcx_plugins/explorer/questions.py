@@ -1,6 +1,5 @@
 """What the page may ask. Names and bounded numbers, and never a path, code or an option."""
 
-import math
 from typing import Annotated
 
 import pydantic
@@ -10,6 +9,7 @@ from torch import Tensor
 
 import pcx
 from pcx.explain import neutral_inputs
+from pcx_plugins.interpreters.shared.rotation import rotation
 
 MOST_POINTS = 200_000
 Name = Annotated[str, Field(max_length=500)]
@@ -45,21 +45,11 @@ class Edits(_Strict):
                 cloud[:, card.input_columns[name]] = neutral[:, card.input_columns[name]]
         if (self.turn, self.scale, self.noise) == (0, 1, 0):
             return cloud
-        rotation, center = _rotation(self.turn, up).to(cloud), cloud[:, :3].mean(0)
-        offsets = (cloud[:, :3] - center) @ rotation * self.scale
+        matrix, center = rotation(self.turn, "xyz".index(up)).to(cloud), cloud[:, :3].mean(0)
+        offsets = (cloud[:, :3] - center) @ matrix * self.scale
         noise = torch.randn(offsets.shape, generator=torch.Generator().manual_seed(0)).to(cloud)
         points = center + offsets + noise * self.noise * offsets.norm(dim=1).max()
-        return pcx.turned_inputs(cloud, card.fields, points, lambda vectors: vectors @ rotation)
-
-
-def _rotation(degrees: float, up: str) -> Tensor:
-    """For row vectors, and anticlockwise as seen from above."""
-    first, second = (2, 0) if up == "y" else (0, 1)
-    cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
-    matrix = torch.eye(3)
-    matrix[first, first] = matrix[second, second] = cos
-    matrix[first, second], matrix[second, first] = sin, -sin
-    return matrix
+        return pcx.turned_inputs(cloud, card.fields, points, lambda vectors: vectors @ matrix)
 
 
 class Question(_Strict):

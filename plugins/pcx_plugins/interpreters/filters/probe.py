@@ -1,6 +1,5 @@
 """Features under shifts and rotations of the input (Rios et al., section IV-C1, Figs. 8, 9)."""
 
-import math
 from itertools import product
 from typing import Any, Literal
 
@@ -16,6 +15,7 @@ from pcx.figures import Chart, Clouds, Series, Table, View
 from pcx.ops import nearest_rows
 from pcx_plugins.interpreters.shared.feature_maps import Feature
 from pcx_plugins.interpreters.shared.importance import FeatureOptions, chosen_features
+from pcx_plugins.interpreters.shared.rotation import rotation
 
 _NEAR = 0.2
 _OBJECTS_DRAWN = 3
@@ -33,16 +33,8 @@ def shifted(points: Tensor, axis: int, share: float) -> Tensor:
 
 def rotated(points: Tensor, up: int, degrees: float) -> Tensor:
     """Each cloud, turned anticlockwise about the vertical through the middle of its bounds."""
-    cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
-    a, b, offsets = (
-        (up + 1) % 3,
-        (up + 2) % 3,
-        points - (points.amax(1) + points.amin(1))[:, None] / 2,
-    )
-    moved = points.clone()
-    moved[..., a] += (cos - 1) * offsets[..., a] - sin * offsets[..., b]
-    moved[..., b] += sin * offsets[..., a] + (cos - 1) * offsets[..., b]
-    return moved
+    offsets = points - (points.amax(1) + points.amin(1))[:, None] / 2
+    return points + offsets @ (rotation(degrees, up) - torch.eye(3)).to(points)
 
 
 def prediction_errors(points: Tensor, before: Tensor, moved: Tensor, after: Tensor) -> Tensor:
