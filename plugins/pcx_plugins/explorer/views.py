@@ -9,6 +9,7 @@ from torch import Tensor
 
 import pcx
 from pcx.figures import Clouds, View
+from pcx_plugins.interpreters.shared.by_class import probabilities
 
 _MOST_SCAN_POINTS = 120_000
 
@@ -53,7 +54,7 @@ class Answer(_OwnView):
         self.arrays["areShares"] = shares
 
     def _scores(self, scores: Tensor, _: Tensor) -> None:
-        beliefs = scores.sigmoid() if self.run.model.card.multilabel else scores.softmax(0)
+        beliefs = probabilities(self.run, scores)
         self._give("Probability", self.run.data.class_names or (), beliefs, shares=True)
         self.arrays["predicted"] = scores.argmax()
 

@@ -234,7 +234,7 @@ class Pane {
     this.drawnAnswer = this.figure.isLive ? this.job.answer : null;
     const scene = sceneOf(view, row.clouds[this.index], frame, limits, this.keys, this.only);
     const region = this.explorer.question?.region;
-    if (region?.length === 1 && row.clouds[this.index].isInput && !this.drawnAnswer.blocks)
+    if (region?.length === 1 && row.clouds[this.index].isInput)
       scene.marked ??= this.drawnAnswer.rows.indexOf(region[0]);
     this.viewer.show(scene, (point) => {
       const value = scene.values?.[point];
