@@ -7,7 +7,8 @@ import scipy.stats
 
 import pcx
 from helpers import figure
-from pcx_plugins.studies.kernels.statistics import difference, entropy_rise, margin
+from pcx_plugins.interpreters.shared.significance import margin
+from pcx_plugins.studies.kernels.statistics import difference, entropy_rise
 
 SMALL = {"out": "study", "seeds": 2, "epochs": 2, "limit": 20, "points": 64, "examples": 3}
 FLAGS = "compare --out study --seeds 2 --epochs 1 --limit 20 --points 64"

@@ -97,7 +97,7 @@ class Regions:
         sums: NDArray[Any],
         sizes: NDArray[Any],
     ) -> list[Figure]:
-        margins = list(map(margin, sums.T)) if len(sums) > 1 else None
+        margins = margin(sums) if len(sums) > 1 else None
         of_parts = dict(zip(names.tolist(), sums.T, strict=True))
         figures: list[Figure] = [
             Chart(

@@ -3,17 +3,21 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy.special import stdtrit
 
 import pcx
 
+CONFIDENCE = 0.95
 
-def margin(values: NDArray[Any]) -> float:
-    """Half the width of the mean's 95% confidence interval, by Student's t."""
+
+def margin(samples: ArrayLike) -> NDArray[np.float64]:
+    """Half the width of Student's interval for the mean over the first axis."""
+    values = np.asarray(samples, np.float64)
     if len(values) < 2:
-        return np.inf
-    return float(stdtrit(len(values) - 1, 0.975) * values.std(ddof=1) / np.sqrt(len(values)))
+        return np.full(values.shape[1:], np.inf)
+    quantile = stdtrit(len(values) - 1, (1 + CONFIDENCE) / 2)
+    return np.asarray(quantile * values.std(0, ddof=1) / np.sqrt(len(values)))
 
 
 def clearly_below(one: NDArray[Any], other: NDArray[Any]) -> bool:

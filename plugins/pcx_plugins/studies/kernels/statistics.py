@@ -5,18 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 import scipy.stats
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-CONFIDENCE = 0.95
-
-
-def margin(samples: ArrayLike) -> NDArray[np.float64]:
-    """Half the width of Student's interval for the mean over the first axis; 0 for one sample."""
-    values = np.asarray(samples, np.float64)
-    if len(values) < 2:
-        return np.zeros(values.shape[1:])
-    quantile = scipy.stats.t.ppf((1 + CONFIDENCE) / 2, len(values) - 1)
-    return np.asarray(quantile * scipy.stats.sem(values))
+from pcx_plugins.interpreters.shared.significance import CONFIDENCE
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from pcx import Result, Results
 from pcx.figures import Figure, Series
+from pcx_plugins.interpreters.shared.significance import CONFIDENCE, margin
 from pcx_plugins.studies.kernels.runs import Outcome
-from pcx_plugins.studies.kernels.statistics import CONFIDENCE, margin
 
 Reading = Callable[[Results], Any]
 """Takes a number or an array from one run."""

@@ -4,8 +4,9 @@ from collections.abc import Mapping
 
 from pcx import Result
 from pcx.figures import Table
+from pcx_plugins.interpreters.shared.significance import CONFIDENCE
 from pcx_plugins.studies.kernels.sections import kernel_layers
-from pcx_plugins.studies.kernels.statistics import CONFIDENCE, Difference, difference, entropy_rise
+from pcx_plugins.studies.kernels.statistics import Difference, difference, entropy_rise
 from pcx_plugins.studies.kernels.summary import Summary
 from pcx_plugins.studies.kernels.tasks import ObjectScores
 
